@@ -1,0 +1,421 @@
+"""Lesson 1: a model, one tool and a loop make an agent."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import functools
+import io
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, NoReturn, cast
+
+import anthropic
+from dotenv import dotenv_values
+
+Json = dict[str, Any]
+
+SYSTEM = "You are a coding agent. Do the task with your tools, check your work, and answer briefly."
+INTERRUPTED = "Error: interrupted. This call may have run in part, or not at all."
+MAX_RESULT = 20_000  # characters
+MAX_OUTPUT = 256 * 2**20  # bytes that a command may print
+
+
+# ---- The loop ------------------------------------------------------------------------------------
+
+
+def agent_loop(messages: list[Json], agent: Agent) -> str:
+    """Call the model and run the tools that it asks for, until it answers without one."""
+    for _ in range(agent.max_steps):
+        content = call_model(messages, agent)
+        reply = {"role": "assistant", "content": content}
+        text = text_of(content)
+        calls = [block for block in content if block["type"] == "tool_use"]
+        if calls:
+            # Answer every call before running any: whatever stops us, the history stays valid.
+            results = [tool_result(call, INTERRUPTED, is_error=True) for call in calls]
+            messages += [reply, {"role": "user", "content": results}]
+            show(text)
+            for index, call in enumerate(calls):
+                results[index] = run_tool(call, agent)
+            continue
+        if content:  # the API rejects an empty message
+            messages.append(reply)
+        return text
+    raise LimitReached("max_steps", f"Stopped after {agent.max_steps} steps without an answer.")
+
+
+@dataclass
+class Agent:
+    """All that can differ between one agent and another."""
+
+    system: str
+    tools: list[Any]
+    max_steps: int = 100
+
+
+class TurnFailed(Exception):
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class LimitReached(TurnFailed):
+    """The agent used up what it was allowed."""
+
+
+def call_model(messages: list[Json], agent: Agent) -> list[Json]:
+    """The model remembers nothing, so every request carries the whole history."""
+    client = connect(*MAIN_ENDPOINT)
+    try:
+        show_status("waiting for the model")
+        response = client.messages.create(
+            model=MODEL_ID,
+            system=f"{agent.system}\n\n{SURROUNDINGS}",
+            tools=agent.tools,
+            messages=cast(Any, messages),
+            max_tokens=16_000,
+        )
+    except (anthropic.APIError, json.JSONDecodeError) as error:
+        cause = f"{type(error).__name__} from {client.base_url.host}: {error}"
+        raise TurnFailed("api_error", start_of(" ".join(cause.split()))) from error
+    finally:
+        show_status("")
+    if not isinstance(getattr(response, "content", None), list):
+        raise TurnFailed("api_error", "The server's reply is not a message. Check the base URL.")
+    # The trip through bytes replaces broken Unicode, which could never be sent back.
+    reply = json.loads(json.dumps(response.to_dict(), ensure_ascii=False).encode(errors="replace"))
+    return accept(reply)
+
+
+def accept(reply: Json) -> list[Json]:
+    """The blocks of a reply that are safe to act on and to send back."""
+    reason = str(reply.get("stop_reason"))
+    if reason not in ("end_turn", "tool_use", "stop_sequence"):
+        # A cut-off tool call looks whole, so nothing in such a reply can be trusted.
+        raise TurnFailed(reason, f"The reply did not finish ({reason}), so none of it was used.")
+    content = [block for block in reply["content"] if block["type"] != "text" or text_of([block])]
+    while content and content[-1]["type"].endswith("thinking"):  # a message may not end in one
+        content.pop()
+    return content
+
+
+def text_of(content: list[Json]) -> str:
+    return "\n".join(block.get("text") or "" for block in content).strip()
+
+
+def user_message(text: str) -> Json:
+    return {"role": "user", "content": clean(text)}
+
+
+def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
+    """Answer one prompt. Every failure ends here, and the conversation survives it."""
+    answer = ""
+    try:
+        messages.append(user_message(prompt))
+        answer = agent_loop(messages, agent)
+        if not answer:
+            raise TurnFailed("empty_reply", "The model's reply was empty.")
+        print(inert(answer), flush=True)
+    except (Exception, KeyboardInterrupt) as error:
+        note = f"[Turn ended: {reason_for(error)}] {error}"
+        messages.append(user_message(note))  # so that the model knows too
+        show(note, RED)
+    return bool(answer)
+
+
+def reason_for(error: BaseException) -> str:
+    if isinstance(error, TurnFailed):
+        return error.reason
+    return "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
+
+
+# ---- Tools ---------------------------------------------------------------------------------------
+
+
+class ToolError(Exception):
+    """A failure that the model is told about, and can act on."""
+
+
+def run_tool(call: Json, agent: Agent) -> Json:
+    show(f"> {describe(call)}", CYAN)
+    if refusal := check_call(call, agent):
+        result = tool_result(call, f"Error: {refusal}", is_error=True)
+    else:
+        try:
+            result = tool_result(call, bash(call["input"]["command"]))
+        except Exception as error:
+            result = tool_result(call, f"Error: {error}", is_error=True)
+    show(indent(start_of(result["content"])), RED if result["is_error"] else DIM)
+    return result
+
+
+def check_call(call: Json, agent: Agent) -> str | None:
+    """What is wrong with a call, if anything: a model can ask for whatever it likes."""
+    if call["name"] not in [tool["name"] for tool in agent.tools]:
+        return f"unknown tool {call['name']}. Use bash."
+    return None if isinstance(call["input"].get("command"), str) else "command must be a string."
+
+
+def tool_result(call: Json, output: str, is_error: bool = False) -> Json:
+    text = clip(output) if output.strip() else "(empty)"
+    return {"type": "tool_result", "tool_use_id": call["id"], "content": text, "is_error": is_error}
+
+
+TOOLS = [
+    {
+        "name": "bash",
+        "description": "Run a command in a new shell in the workspace, with no input.",
+        "input_schema": {
+            "type": "object",
+            "properties": {"command": {"type": "string"}},
+            "required": ["command"],
+        },
+    }
+]
+
+
+def bash(command: str) -> str:
+    """Run a command in a new shell in the workspace, with no input."""
+    # A file, not a pipe: it takes no memory, and a background job cannot keep us waiting.
+    with tempfile.TemporaryFile() as log:
+        problem = run_in_shell(command, log)
+        output = read_ends(log)
+    if problem:
+        raise ToolError(f"{problem}\n{output}")
+    return output if output.strip() else "(no output, exit code 0)"
+
+
+# ---- Plumbing, safe to skip from here on: text and the terminal ----------------------------------
+
+DIM, RED, YELLOW, CYAN = "2", "31", "33", "36"
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def clean(text: str) -> str:
+    """Text that is fit to send, show or store: no keys, and no broken Unicode."""
+    for key in KEYS:
+        text = text.replace(key, "[key hidden]")
+    return text.encode(errors="replace").decode()
+
+
+def clip(text: str, limit: int = MAX_RESULT, unread: int = 0) -> str:
+    """Keep both ends: a command starts with what it does and ends with how it went."""
+    text, keep = clean(text), max(limit // 2 - 60, 0)  # clean first, or a cut could split a key
+    if len(text) <= limit:
+        return text
+    note = (
+        f"[{len(text) - 2 * keep + unread:,} characters cut. Ask for a smaller part to see them.]"
+    )
+    return f"{text[:keep]}\n{note}\n{text[len(text) - keep :]}"
+
+
+def start_of(text: str) -> str:
+    text = clean(text).rstrip()
+    start = "\n".join(text[:300].split("\n")[:4])
+    return start if start == text else f"{start} ..."
+
+
+def describe(call: Json) -> str:
+    return start_of(f"{call['name']} {json.dumps(call['input'], ensure_ascii=False)}")
+
+
+def indent(text: str) -> str:
+    return "    " + text.replace("\n", "\n    ")
+
+
+def inert(text: str) -> str:
+    """Spell out control characters, which could otherwise repaint the screen."""
+    return CONTROL.sub(lambda match: ascii(match[0])[1:-1], clean(text).replace("\r\n", "\n"))
+
+
+def show(text: str, colour: str = "") -> None:
+    """All but the answer goes to stderr, so that the answer can be piped."""
+    if text:
+        painted = colour and sys.stderr.isatty() and not os.getenv("NO_COLOR")
+        print(f"\x1b[{colour}m{inert(text)}\x1b[0m" if painted else inert(text), file=sys.stderr)
+
+
+def show_status(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"{text:30}", end="\r", file=sys.stderr, flush=True)
+
+
+def prepare_terminal() -> None:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    if sys.platform == "win32":
+        os.system("")  # has the side effect of turning on colour in older consoles
+    elif sys.stdin.isatty():
+        with contextlib.suppress(ImportError):
+            import readline
+
+            readline.parse_and_bind("set enable-bracketed-paste on")  # a paste is one prompt
+
+
+# ---- Plumbing: the shell -------------------------------------------------------------------------
+
+
+def find_bash() -> str | None:
+    folders = os.get_exec_path()
+    if sys.platform == "win32":  # Windows' own bash.exe starts WSL, which is another machine
+        folders = [each for each in folders if not re.search("(?i)system32|windowsapps", each)]
+        folders.append(os.path.join(os.getenv("PROGRAMFILES", "C:/Program Files"), "Git", "bin"))
+    return shutil.which("bash", path=os.pathsep.join(folders))
+
+
+def run_in_shell(command: str, log: IO[bytes]) -> str | None:
+    """Run a command to its end, or kill it with all that it started. Says what went wrong."""
+    # A background job outlives the watch below, so the system caps the size of its files.
+    cap = f"ulimit -S -f {8 * MAX_OUTPUT // 1024} 2>/dev/null"
+    deadline = time.monotonic() + BASH_TIMEOUT
+    process = subprocess.Popen(
+        [BASH, "-c", f"{cap}; {command}"] if BASH else command,
+        shell=not BASH,
+        cwd=WORKSPACE,
+        env={name: value for name, value in os.environ.items() if name not in KEY_NAMES},
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        start_new_session=True,
+    )
+    try:
+        while process.poll() is None:
+            if time.monotonic() > deadline:
+                return f"timed out after {BASH_TIMEOUT:g} seconds, and was killed"
+            if os.fstat(log.fileno()).st_size > MAX_OUTPUT:
+                return "printed too much, and was killed"
+            time.sleep(0.005)
+        return f"exit code {process.returncode}" if process.returncode else None
+    finally:
+        if process.returncode is None:
+            if sys.platform == "win32":
+                subprocess.run(
+                    ["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True
+                )
+            else:
+                os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
+            process.wait()
+
+
+def read_ends(log: IO[bytes]) -> str:
+    end = 4 * MAX_RESULT  # bytes: more than clip keeps, so the seam falls in what it cuts
+    unread = max(log.seek(0, os.SEEK_END) - 2 * end, 0)
+    log.seek(0)
+    head = log.read(end)
+    log.seek(unread, os.SEEK_CUR)
+    return clip((head + log.read(end)).decode(errors="replace"), MAX_RESULT - 100, unread)
+
+
+# ---- Plumbing: settings and the command line -----------------------------------------------------
+
+
+def refuse(problem: str) -> NoReturn:
+    print(problem, file=sys.stderr)
+    sys.exit(2)
+
+
+def read_dotenv() -> dict[str, str | None]:
+    """The .env nearest to this file. The workspace's own might be a stranger's."""
+    for path in (folder / ".env" for folder in Path(__file__).resolve().parents):
+        if os.path.isfile(path):
+            try:
+                data = path.read_bytes()
+            except OSError as error:
+                refuse(f"Cannot read {path}: {error.strerror}. Fix its permissions or remove it.")
+            encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+            return dotenv_values(stream=io.StringIO(data.decode(encoding, "replace"), newline=None))
+    return {}
+
+
+def positive(name: str, default: int) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < (number := float(SETTINGS.get(name, default))) < float("inf"):
+            return number
+    refuse(f"{name} must be a number above 0, such as {default}, not {SETTINGS[name]!r}.")
+
+
+@functools.cache
+def connect(url_name: str, *key_names: str) -> anthropic.Anthropic:
+    url = SETTINGS.get(url_name)
+    # A key goes only to its own endpoint, never to a URL that the other source brought.
+    sources = [ENVIRONMENT] if ENVIRONMENT.get(url_name) == url else []
+    sources += [DOTENV] if DOTENV.get(url_name) in (None, url) else []
+    keys = [source[name] for source in sources for name in key_names if name in source]
+    if not keys:
+        place = f"next to {url_name}" if url else "in .env"
+        refuse(f"Set {key_names[0]} {place}, or run the offline demo: python -m classroom run 1")
+    if not (keys[0].isascii() and keys[0].isprintable()):
+        refuse(f"{' or '.join(key_names)} holds a character that no key has. Paste it again.")
+    if url and not re.match(r"https?://[^/\s]+", url):
+        refuse(f"{url_name} must start with http:// or https:// and a host.")
+    url = (url or "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
+    try:
+        return anthropic.Anthropic(api_key=keys[0], base_url=url)  # a token is sent the same way
+    except Exception as error:
+        suspects = [url_name, *(name for name in ENVIRONMENT if name.upper().endswith("_PROXY"))]
+        refuse(f"Correct or unset {' or '.join(suspects)}: {error}")
+
+
+ENVIRONMENT, DOTENV = (
+    {name: value.strip() for name, value in source.items() if value and value.strip()}
+    for source in (os.environ, read_dotenv())
+)
+SETTINGS = DOTENV | ENVIRONMENT
+MAIN_ENDPOINT = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+KEY_NAMES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "LIGHT_LLM_API_KEY")
+KEYS = [source.get(name, "") for source in (ENVIRONMENT, DOTENV) for name in KEY_NAMES]
+# A short one is a placeholder, such as "local". Longest first, as one key may contain another.
+KEYS = sorted((key for key in KEYS if len(key) >= 12), key=len, reverse=True)
+MODEL_ID = SETTINGS.get("MODEL_ID", "claude-sonnet-5-6")
+BASH_TIMEOUT = positive("BASH_TIMEOUT", 120)
+WORKSPACE = Path.cwd().resolve()
+BASH = find_bash()
+SHELL = "bash" if BASH else "cmd.exe" if sys.platform == "win32" else "sh"
+SURROUNDINGS = clean(f"The workspace is {WORKSPACE}, on {sys.platform}. Commands run in {SHELL}.")
+MAIN = Agent(SYSTEM, TOOLS)
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        refuse(f"{message}. Put the prompt in quotes; --help lists the flags.")
+
+
+def main() -> int:
+    prepare_terminal()
+    parser = Parser(description=__doc__)
+    parser.add_argument("prompt", nargs="?", help="answer this and leave; else, a conversation")
+    options = parser.parse_args()
+    if options.prompt is not None and not options.prompt.strip():
+        parser.error("The prompt is empty")
+    connect(*MAIN_ENDPOINT)  # a bad setting should stop us now, not in the middle of a turn
+    show("This lesson runs the model's commands without asking.", YELLOW)
+    messages: list[Json] = []
+    if options.prompt:
+        return 0 if run_turn(messages, MAIN, options.prompt) else 1
+    while True:
+        try:
+            prompt = input("you> " if sys.stdin.isatty() and sys.stdout.isatty() else "").strip()
+            if prompt in ("q", "exit"):
+                return 0
+            if prompt:
+                run_turn(messages, MAIN, prompt)
+        except KeyboardInterrupt:
+            show("\n(q leaves)", DIM)
+        except EOFError:
+            return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
