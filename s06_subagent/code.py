@@ -1,0 +1,1178 @@
+"""Lesson 6: a subagent works in a fresh context and hands back only its answer."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import functools
+import inspect
+import io
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import IO, Any, NoReturn, cast
+
+import anthropic
+from dotenv import dotenv_values
+
+Json = dict[str, Any]
+
+SYSTEM = "You are a coding agent. Do the task with your tools, check your work, and answer briefly."
+INTERRUPTED = "Error: interrupted. This call may have run in part, or not at all."
+MAX_RESULT = 20_000  # characters
+MAX_OUTPUT = 256 * 2**20  # bytes that a command may print
+MAX_SEND_BACKS = 3
+
+
+# ---- The loop ------------------------------------------------------------------------------------
+
+
+def agent_loop(messages: list[Json], agent: Agent) -> str:
+    """Call the model and run the tools that it asks for, until it answers without one."""
+    sent_back = 0
+    for _ in range(agent.max_steps):
+        content = call_within_budget(messages, agent)
+        reply = {"role": "assistant", "content": content}
+        text = text_of(content)
+        calls = [block for block in content if block["type"] == "tool_use"]
+        if calls:
+            # Answer every call before running any: whatever stops us, the history stays valid.
+            results = [tool_result(call, INTERRUPTED, is_error=True) for call in calls]
+            messages += [reply, {"role": "user", "content": results}]
+            show(text)
+            for index, call in enumerate(calls):
+                results[index] = run_tool(call, agent)
+            continue
+        if content:  # the API rejects an empty message
+            messages.append(reply)
+        if objection := first_objection("Stop", agent, text):
+            trace(agent, "objection", text=objection)
+            if sent_back < MAX_SEND_BACKS:
+                sent_back += 1
+                show(start_of(text))
+                show(f"[Sent back] {objection}", RED)
+                messages.append(user_message(objection))
+                continue
+            show(f"[The answer stands, unverified] {objection}", RED)
+        return text
+    raise LimitReached("max_steps", f"Stopped after {agent.max_steps} steps without an answer.")
+
+
+def run_subagent(prompt: str, profile: Profile | None = None, description: str = "") -> str:
+    """Run the same loop on a fresh history. Only the final text comes back."""
+    with subagent(profile or GENERAL, description) as child:
+        messages = [user_prompt(prompt, child)]
+        try:
+            child.answer = agent_loop(messages, child) or "(no summary)"
+        except LimitReached as limit:
+            child.answer = wrap_up(messages, child, limit.reason)
+    return child.answer
+
+
+@dataclass
+class Agent:
+    """All that can differ between one agent and another."""
+
+    system: str
+    tools: dict[str, Tool]
+    max_steps: int = 100
+    mode: str = "ask"
+    session_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
+    parent_session_id: str | None = None
+    written: set[Path] = field(default_factory=set)  # in this turn
+    context_budget: int = field(default_factory=lambda: CONTEXT_BUDGET)
+    usage: dict[str, int] = field(default_factory=dict)  # of the last reply
+    prompts: list[str] = field(default_factory=list)
+    summary: str = ""
+    model: str = "main"
+    token_budget: int | None = None
+    digest_only: bool = False
+    contract: str = ""
+    steps: int = 0
+    tokens_spent: int = 0
+    tool_usage: Counter[str] = field(default_factory=Counter)  # calls that ran in this turn
+    answer: str = ""
+    terminal_reason: str = "completed"
+
+
+class TurnFailed(Exception):
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class LimitReached(TurnFailed):
+    """The agent used up what it was allowed."""
+
+
+def call_model(messages: list[Json], agent: Agent, last_call: bool = False) -> list[Json]:
+    """The model remembers nothing, so every request carries the whole history."""
+    client, model = choose_model(agent.model)
+    try:
+        show_status("waiting for the model")
+        response = client.messages.create(
+            model=model,
+            system=f"{agent.system}\n\n{SURROUNDINGS}",
+            tools=[tool.definition for tool in agent.tools.values()],
+            tool_choice={"type": "none"} if last_call else anthropic.omit,
+            messages=cast(Any, messages),
+            max_tokens=16_000,
+            cache_control={"type": "ephemeral"},
+        )
+    except (anthropic.APIError, json.JSONDecodeError) as error:
+        cause = f"{type(error).__name__} from {client.base_url.host}: {error}"
+        raise TurnFailed("api_error", start_of(" ".join(cause.split()))) from error
+    finally:
+        show_status("")
+    if not isinstance(getattr(response, "content", None), list):
+        raise TurnFailed("api_error", "The server's reply is not a message. Check the base URL.")
+    # The trip through bytes replaces broken Unicode, which could never be sent back.
+    reply = json.loads(json.dumps(response.to_dict(), ensure_ascii=False).encode(errors="replace"))
+    trace(agent, "reply", **{key: reply.get(key) for key in ("content", "stop_reason", "usage")})
+    record_usage(agent, reply.get("usage") or {})
+    return accept(reply)
+
+
+def accept(reply: Json) -> list[Json]:
+    """The blocks of a reply that are safe to act on and to send back."""
+    reason = str(reply.get("stop_reason"))
+    if reason not in ("end_turn", "tool_use", "stop_sequence"):
+        # A cut-off tool call looks whole, so nothing in such a reply can be trusted.
+        raise TurnFailed(reason, f"The reply did not finish ({reason}), so none of it was used.")
+    content = [block for block in reply["content"] if block["type"] != "text" or text_of([block])]
+    while content and content[-1]["type"].endswith("thinking"):  # a message may not end in one
+        content.pop()
+    return content
+
+
+def text_of(content: list[Json]) -> str:
+    return "\n".join(block.get("text") or "" for block in content).strip()
+
+
+def user_message(text: str) -> Json:
+    return {"role": "user", "content": clean(text)}
+
+
+def user_prompt(prompt: str, agent: Agent) -> Json:
+    trace(agent, "prompt", text=prompt)
+    agent.prompts.append(clean(prompt))
+    return user_message(prompt)
+
+
+def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
+    """Answer one prompt. Every failure ends here, and the conversation survives it."""
+    answer = ""
+    try:
+        agent.written.clear()
+        agent.tool_usage.clear()
+        messages.append(user_prompt(prompt, agent))
+        for hook in HOOKS["UserPromptSubmit"]:
+            if addition := (run_hook("UserPromptSubmit", hook, agent, prompt) or "").strip():
+                messages.append(user_message(addition))
+        answer = agent_loop(messages, agent)
+        if not answer:
+            raise TurnFailed("empty_reply", "The model's reply was empty.")
+        print(inert(answer), flush=True)
+        trace(agent, "turn_ended", terminal_reason="completed")
+    except (Exception, KeyboardInterrupt) as error:
+        note = f"[Turn ended: {reason_for(error)}] {error}"
+        messages.append(user_message(note))  # so that the model knows too
+        show(note, RED)
+        trace(agent, "turn_ended", terminal_reason=reason_for(error), error=str(error))
+    show_meter(messages, agent)
+    return bool(answer)
+
+
+def reason_for(error: BaseException) -> str:
+    if isinstance(error, TurnFailed):
+        return error.reason
+    return "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
+
+
+# ---- Tools ---------------------------------------------------------------------------------------
+
+
+class ToolError(Exception):
+    """A failure that the model is told about, and can act on."""
+
+
+def run_tool(call: Json, agent: Agent) -> Json:
+    show(f"{'[sub]' if agent.parent_session_id else '>'} {describe(call)}", CYAN)
+    trace(agent, "tool_call", id=call["id"], name=call["name"], input=call["input"])
+    if refusal := check_call(call, agent) or first_objection("PreToolUse", agent, call):
+        trace(agent, "denial", id=call["id"], name=call["name"], reason=refusal)
+        result = tool_result(call, f"Error: {refusal}", is_error=True)
+    else:
+        agent.tool_usage[call["name"]] += 1
+        try:
+            result = tool_result(call, agent.tools[call["name"]].handler(**call["input"]))
+        except Exception as error:
+            result = tool_result(call, f"Error: {error}", is_error=True)
+        for hook in HOOKS["PostToolUse"]:
+            if (replacement := run_hook("PostToolUse", hook, agent, call, result)) is not None:
+                result = tool_result(call, replacement, result["is_error"])
+    trace(agent, "tool_result", id=call["id"], text=result["content"], is_error=result["is_error"])
+    show(indent(start_of(result["content"])), RED if result["is_error"] else DIM)
+    return result
+
+
+def check_call(call: Json, agent: Agent) -> str | None:
+    """What is wrong with a call, if anything: a model can ask for whatever it likes."""
+    if call["name"] not in agent.tools:
+        return f"unknown tool {call['name']}. Use one of: {', '.join(agent.tools)}."
+    return mismatch("input", call["input"], agent.tools[call["name"]].definition["input_schema"])
+
+
+def tool_result(call: Json, output: str, is_error: bool = False) -> Json:
+    text = clip(output) if output.strip() else "(empty)"
+    return {"type": "tool_result", "tool_use_id": call["id"], "content": text, "is_error": is_error}
+
+
+@dataclass(frozen=True)
+class Tool:
+    definition: Any  # what the model reads
+    handler: Callable[..., str]  # what we run
+
+
+TOOLS: dict[str, Tool] = {}
+TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
+JSON_TYPES = dict(
+    string=str, integer=int, number=int | float, boolean=bool, array=list, object=dict
+)
+
+
+def tool(**properties: Json) -> Callable[[Callable[..., str]], Callable[..., str]]:
+    """Put a function in the table. Its docstring is the description that the model reads."""
+
+    def register(handler: Callable[..., str]) -> Callable[..., str]:
+        parameters = inspect.signature(handler).parameters.values()
+        required = [each.name for each in parameters if each.default is each.empty]
+        schema = {"type": "object", "properties": properties, "required": required}
+        name, description = handler.__name__, inspect.getdoc(handler) or ""
+        definition = {"name": name, "description": description, "input_schema": schema}
+        TOOLS[name] = Tool(definition, handler)
+        return handler
+
+    return register
+
+
+def mismatch(name: str, value: Any, schema: Json) -> str | None:
+    """The first way in which a value breaks a JSON schema, if any."""
+    kind: Any = JSON_TYPES[schema["type"]]
+    if not isinstance(value, kind) or (isinstance(value, bool) and kind is not bool):
+        return f"{name} must be of type {schema['type']}."
+    if "enum" in schema and value not in schema["enum"]:
+        return f"{name} must be one of: {', '.join(map(str, schema['enum']))}."
+    if "minLength" in schema and len(value.strip()) < schema["minLength"]:
+        return f"{name} is empty or too short."
+    for item in value if "items" in schema else []:
+        if problem := mismatch(f"each entry of {name}", item, schema["items"]):
+            return problem
+    for key in schema.get("required", []):
+        if key not in value:
+            return f"{key} is missing."
+    for key in value if "properties" in schema else []:
+        if key not in schema["properties"]:
+            return f"{key} is unknown. Use only: {', '.join(schema['properties'])}."
+        if problem := mismatch(key, value[key], schema["properties"][key]):
+            return problem
+    return None
+
+
+@tool(command=TEXT)
+def bash(command: str) -> str:
+    """Run a command in a new shell in the workspace, with no input."""
+    # A file, not a pipe: it takes no memory, and a background job cannot keep us waiting.
+    with tempfile.TemporaryFile() as log:
+        problem = run_in_shell(command, log)
+        output = read_ends(log)
+    if problem:
+        raise ToolError(f"{problem}\n{output}")
+    return output if output.strip() else "(no output, exit code 0)"
+
+
+@tool(path=TEXT, offset=INTEGER, limit=INTEGER)
+def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
+    """Read a text file: up to `limit` numbered lines, from line `offset` (the first is 1)."""
+    lines = read_lines(resolve(path))
+    if limit < 1 or not 1 <= offset <= max(len(lines), 1):
+        raise ToolError(f"offset and limit start at 1, and {path} has {len(lines)} lines.")
+    page = ""
+    for number, line in enumerate(lines[offset - 1 :], offset):
+        if page and (number == offset + limit or len(page) + len(line) > MAX_RESULT - 100):
+            return f"{page}[The file has {len(lines)} lines. Go on with offset={number}.]"
+        page += f"{number}\t{line}\n"
+    return page
+
+
+@tool(path=TEXT, content=TEXT)
+def write_file(path: str, content: str) -> str:
+    """Create a file, with any folders that it needs, or replace all of its content."""
+    save(resolve(path), content.encode())
+    return f"Wrote {path}."
+
+
+@tool(path=TEXT, old_text=TEXT, new_text=TEXT)
+def edit_file(path: str, old_text: str, new_text: str) -> str:
+    """Replace old_text, which must occur exactly once. Leave out read_file's line numbers."""
+    if not old_text:
+        raise ToolError("old_text is empty. To write a whole file, use write_file.")
+    text, encoding = load(resolve(path))
+    pattern = re.compile(LINE_END.pattern.join(map(re.escape, LINE_END.split(old_text))))
+    match = pattern.search(text)
+    if not match:
+        raise ToolError(f"old_text was not found in {path}. Read the file and copy it exactly.")
+    if pattern.search(text, match.start() + 1):
+        raise ToolError(f"old_text occurs more than once in {path}. Include more lines around it.")
+    if line_end := LINE_END.search(text, match.start()) or LINE_END.search(text):
+        new_text = LINE_END.sub(line_end[0], new_text)
+    edited = text[: match.start()] + new_text + text[match.end() :]
+    save(resolve(path), edited.encode(encoding, "surrogateescape"))
+    return f"Edited {path}."
+
+
+@tool(pattern=TEXT)
+def glob(pattern: str) -> str:
+    """List files by path: *.py in the top folder, src/**/*.py at any depth under src."""
+    wanted = relative(resolve(pattern)).split("/")
+    paths = map(relative, walk(WORKSPACE))
+    return "\n".join(path for path in paths if matches(path.split("/"), wanted)) or "No files."
+
+
+@tool(pattern=TEXT, path=TEXT)
+def grep(pattern: str, path: str = ".") -> str:
+    """Find lines that match a Python regular expression, in a file or under a folder."""
+    try:
+        search = re.compile(pattern).search
+    except re.error as error:
+        raise ToolError(f"pattern is not a valid regular expression: {error}.") from error
+    root, found = resolve(path), ""
+    in_folder = root.is_dir()
+    for file in walk(root) if in_folder else [str(root)]:
+        # Binary and unreadable files are passed over, unless asked for by name.
+        with contextlib.suppress(*(ToolError, OSError) if in_folder else ()):
+            for number, line in enumerate(read_lines(file), 1):
+                if search(line):
+                    found += f"{relative(file)}:{number}: {start_of(line)}\n"
+                    if len(found) > MAX_RESULT - 1000:
+                        return f"{found}[Stopped here. Narrow the pattern or the path for more.]"
+    return found or "No matches."
+
+
+# ---- Files ---------------------------------------------------------------------------------------
+
+MAX_FILE = 50 * 2**20  # bytes
+SKIPPED = {".git", ".traces", ".venv", "venv", "__pycache__", "node_modules"}
+LINE_END = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)")  # any style, but never half of a CRLF
+
+
+def resolve(path: str) -> Path:
+    """The workspace boundary. Links and `..` are followed first, and then judged."""
+    resolved = Path(os.path.realpath(WORKSPACE / path))
+    if not resolved.is_relative_to(WORKSPACE):
+        raise ToolError(f"{path} is outside the workspace.")
+    return resolved
+
+
+def relative(path: str | Path) -> str:
+    return str(path).removeprefix(os.path.join(WORKSPACE, "")).replace(os.sep, "/")
+
+
+def walk(root: Path) -> Iterator[str]:
+    """The project's own files. Links are not followed: they could lead anywhere."""
+    with contextlib.suppress(OSError):
+        for entry in sorted(os.scandir(root), key=lambda entry: entry.name):
+            if entry.name in SKIPPED or entry.is_symlink() or is_secret(entry.name):
+                continue
+            if not entry.is_dir():
+                yield entry.path
+            elif is_project_folder(Path(entry)):
+                yield from walk(Path(entry))
+
+
+def is_project_folder(folder: Path) -> bool:
+    """Not a virtual environment under another name, nor a Windows junction."""
+    if folder == TRACE_DIR:
+        return False
+    return not os.path.exists(folder / "pyvenv.cfg") and folder.resolve() == folder
+
+
+def matches(parts: list[str], pattern: list[str]) -> bool:
+    if not parts or not pattern:
+        return not parts and not pattern
+    if pattern[0] == "**":  # any number of folders
+        return any(matches(parts[skip:], pattern[1:]) for skip in range(len(parts) + 1))
+    return fnmatch(parts[0], pattern[0]) and matches(parts[1:], pattern[1:])
+
+
+def load(path: str | Path) -> tuple[str, str]:
+    """A file's text, and the encoding that turns it back into the same bytes."""
+    if os.stat(path).st_size >= MAX_FILE:
+        raise ToolError(f"{relative(path)} is too large: the limit is {MAX_FILE // 2**20} MB.")
+    if not os.path.isfile(path):  # reading a pipe or a device might never end
+        raise ToolError(f"{relative(path)} is a folder or a device, not a regular file.")
+    with open(path, "rb", buffering=0) as file:
+        data = file.read()
+    encoding = {b"\xff\xfe": "utf-16-le", b"\xfe\xff": "utf-16-be"}.get(data[:2], "utf-8")
+    if encoding == "utf-8" and not data.isascii() and data.decode(errors="ignore").isascii():
+        encoding = "cp1252"  # no sign of UTF-8, so Windows' form of Latin-1
+    with contextlib.suppress(UnicodeDecodeError):
+        if "\0" not in (text := data.decode(encoding, "surrogateescape")):
+            return text, encoding
+    raise ToolError(f"{relative(path)} is a binary file, or in an encoding that is not supported.")
+
+
+def read_lines(path: str | Path) -> list[str]:
+    text = load(path)[0].removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def save(path: Path, data: bytes) -> None:
+    """Write beside the file and then swap, so that a failure leaves the old content."""
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        raise ToolError(f"{relative(path)} is read-only, or not a regular file.")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(data)
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+# ---- Permissions ---------------------------------------------------------------------------------
+
+MODES = ("ask", "auto", "read-only")
+READ_ONLY_TOOLS = {"read_file", "glob", "grep"}  # any other tool is assumed to write
+READ_ONLY_TOOLS.add("task")  # it changes nothing itself, and each call of its child is checked
+# This catches accidents. It is not a sandbox: a shell has endless ways to spell a command.
+DENIED_COMMAND = re.compile(
+    r"""(?: ^ | [;&|(){`!\n] ) \s*  # where a command can start
+        (?: (?: if|then|else|do|while|env|exec|eval|nohup|time|xargs|sh|bash  # what may lead it
+              | -\w+ | \w+=\S* ) \s+ )*  # options and variables
+        ["'\\]? (?: [\w./-]*/ )?  # a quote or a folder
+        (sudo|su|doas|shutdown|reboot|halt|poweroff|mkfs(?:\.\w+)?) (?:\.exe)? (?![\w./=(-])""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def check_permission(agent: Agent, call: Json) -> str | None:
+    """Why a call may not run, or None if it may."""
+    writes = call["name"] not in READ_ONLY_TOOLS
+    if call["name"] == "bash" and (denied := DENIED_COMMAND.search(call["input"]["command"])):
+        return f"denied: {denied[1]} is never allowed."
+    if "path" in call["input"] and (problem := check_path(call["input"]["path"], writes)):
+        return f"denied: {problem}"
+    if not writes or agent.mode == "auto":
+        return None
+    if agent.mode == "read-only":
+        return f"denied: {call['name']} is not allowed in read-only mode."
+    return None if user_approves(call) else "denied by the user. Do not try another way round."
+
+
+def check_path(path: str, writes: bool) -> str | None:
+    try:
+        target = resolve(path)  # a link with a harmless name may point at a secret
+    except (ToolError, OSError, ValueError) as error:
+        return str(error)
+    if is_secret(Path(path).name) or is_secret(target.name):
+        return ".env files hold secrets."
+    if writes and ".git" in relative(target).lower().split("/"):
+        return "file tools do not write in .git."
+    return None
+
+
+def is_secret(name: str) -> bool:
+    name = name.lower()  # Windows and macOS ignore case
+    return name != ".env.example" and (name.endswith(".env") or name.startswith(".env."))
+
+
+def user_approves(call: Json) -> bool:
+    """Show the whole call, and take only a clear yes."""
+    for name, value in call["input"].items():
+        show(f"  {name}:\n{indent(str(value))}")
+    show(f"Allow {call['name']}? [y/N]", YELLOW)
+    try:
+        answer = input()
+    except EOFError:
+        answer = "(end of input)"
+    if not sys.stdin.isatty():
+        show(answer)  # or nobody could tell where that line of the pipe went
+    return answer.strip().lower() in ("y", "yes")
+
+
+# ---- Hooks and the trace -------------------------------------------------------------------------
+
+Hook = Callable[..., str | None]
+HOOKS: dict[str, list[Hook]] = {
+    "UserPromptSubmit": [],  # (agent, prompt) -> text to add
+    "PreToolUse": [],  # (agent, call) -> a reason to deny it
+    "PostToolUse": [],  # (agent, call, result) -> text to replace the result
+    "Stop": [],  # (agent, answer) -> a reason to send the model back
+}
+
+
+def register_hook(event: str, function: Hook) -> None:
+    if event not in HOOKS:
+        raise ValueError(f"Unknown event {event!r}. Use one of: {', '.join(HOOKS)}.")
+    HOOKS[event].append(function)
+
+
+def run_hook(event: str, hook: Hook, *arguments: Any) -> str | None:
+    try:
+        outcome = hook(*arguments)
+        if not isinstance(outcome, str | None):
+            raise TypeError("a hook must return text or None")
+        return outcome
+    except Exception as error:
+        problem = f"The {event} hook {getattr(hook, '__name__', '')} failed: {error!r}"
+        show(problem, RED)
+        # A tool hook may be a guard, so it fails closed: the call or its result is held back.
+        return problem if event in ("PreToolUse", "PostToolUse") else None
+
+
+def first_objection(event: str, *arguments: Any) -> str | None:
+    for hook in HOOKS[event]:
+        if objection := run_hook(event, hook, *arguments):
+            return objection.strip() or f"A {event} hook objected."
+    return None
+
+
+def note_written(agent: Agent, call: Json, result: Json) -> None:
+    if call["name"] in ("write_file", "edit_file") and not result["is_error"]:
+        agent.written.add(resolve(call["input"]["path"]))
+
+
+def check_syntax(agent: Agent, answer: str) -> str | None:
+    """The work is not done while a Python file from this turn does not compile."""
+    for path in sorted(agent.written):
+        if path.suffix == ".py" and path.is_file():
+            try:
+                compile(path.read_bytes(), relative(path), "exec", dont_inherit=True)
+            except (SyntaxError, ValueError) as error:
+                return f"{relative(path)} does not compile: {error}. Fix it before you answer."
+    return None
+
+
+register_hook("PreToolUse", check_permission)
+register_hook("PostToolUse", note_written)
+register_hook("Stop", check_syntax)
+
+
+def trace(agent: Agent, event: str, **details: Any) -> None:
+    """Append one line now, so that even a crash leaves a record."""
+    ids = {"session_id": agent.session_id, "parent_session_id": agent.parent_session_id}
+    line = json.dumps({"v": 1, "time": time.time(), "event": event, **ids, **details})
+    try:
+        if not TRACE_DIR.exists():
+            TRACE_DIR.mkdir(parents=True, exist_ok=True)
+            (TRACE_DIR / ".gitignore").write_text("*\n")
+        with open(TRACE_DIR / f"{agent.session_id}.jsonl", "ab") as file:
+            file.write(f"{clean(line)}\n".encode())
+    except OSError:
+        warn_once(f"Cannot write the trace in {TRACE_DIR}. Set TRACE_DIR to another folder.")
+
+
+@functools.cache
+def warn_once(text: str) -> None:
+    show(text, YELLOW)
+
+
+# ---- Context -------------------------------------------------------------------------------------
+
+MIN_BUDGET = 1000  # tokens; below this, a smaller history cannot be the cure
+CACHED, OUTPUT = "cache_read_input_tokens", "output_tokens"
+USAGE_FIELDS = ("input_tokens", "cache_creation_input_tokens", CACHED, OUTPUT)
+# An overflow has no error code, and each server words it differently.
+TOO_LONG = re.compile(r"prompt is too long|context[ _](size|length|limit|window)|TooLarge")
+RECAP = "[This conversation was compacted. Go on with the current prompt.]"
+ASK_FOR_SUMMARY = (
+    "Call no tool. Summarise the work so far, including any earlier summary, so that you could go "
+    "on from the summary alone: what is done, what you learned, which files, and what is left."
+)
+
+
+def call_within_budget(messages: list[Json], agent: Agent, last_call: bool = False) -> list[Json]:
+    """Compact before the budget is reached, and again if the server's window proves smaller."""
+    if agent.token_budget and agent.tokens_spent >= agent.token_budget and not last_call:
+        raise LimitReached("token_budget", f"Spent {agent.tokens_spent:,} tokens.")
+    agent.steps += 1
+    while True:
+        if context_size(messages, agent) > 0.8 * agent.context_budget:
+            compact(messages, agent)
+        size = context_size(messages, agent)
+        try:
+            return call_model(messages, agent, last_call)
+        except TurnFailed as failure:
+            lower = min(size, agent.context_budget) * 3 // 4
+            if not TOO_LONG.search(str(failure)) or lower < MIN_BUDGET:
+                raise
+            agent.context_budget = lower
+            show(f"[Too long for the server. The budget is now {lower:,} tokens.]", YELLOW)
+
+
+def compact(messages: list[Json], agent: Agent) -> None:
+    """Replace the whole history. Editing a part would break the thinking signatures after it."""
+    before, room = context_size(messages, agent), agent.context_budget // 2
+    seen = transcript(messages[: count_seen(messages)], agent)
+    unseen = transcript(messages, agent)[len(seen) :]
+    prompts = quote_prompts(agent.prompts, room * 3 // 4)
+    summary = ask_for_summary(messages, agent) if seen and not agent.digest_only else ""
+    digest = "\n".join([agent.summary, *map(start_of, seen)])
+    agent.summary = fit(summary or digest, (room - estimate(prompts)) // 3)
+    recap = f"{RECAP}\n\n{prompts}\n\n[Work so far]\n{agent.summary}\n\n[Since your last reply]"
+    news = fit("\n\n".join(unseen) or "Nothing else.", room - estimate(recap))
+    messages[:] = [{"role": "user", "content": [text_block(recap), text_block(news)]}]
+    after, method = context_size(messages, agent), "summary" if summary else "digest"
+    trace(agent, "compaction", before=before, after=after, method=method, text=agent.summary)
+    show(f"[Compacted by {method}: {before:,} -> {after:,} tokens]", YELLOW)
+
+
+def quote_prompts(prompts: list[str], room: int) -> str:
+    """The user's own words, since a summary might drop a rule. The newest go in first."""
+    quoted = [f"[Current prompt]\n{fit(prompt, room)}" for prompt in prompts[-1:]]
+    for prompt in reversed(prompts[:-1]):
+        if estimate([prompt, *quoted]) <= room:
+            quoted.insert(0, f"[Earlier prompt, answered]\n{prompt}")
+    if len(quoted) < len(prompts):
+        quoted.insert(0, f"[Earlier prompts left out for space: {len(prompts) - len(quoted)}]")
+    return "\n\n".join(quoted)
+
+
+def ask_for_summary(messages: list[Json], agent: Agent) -> str:
+    """Append the request and change nothing else, so that the history is read from the cache."""
+    try:
+        content = call_model([*messages, user_message(ASK_FOR_SUMMARY)], agent)
+    except TurnFailed:
+        return ""
+    return "" if any(block["type"] == "tool_use" for block in content) else text_of(content)
+
+
+def transcript(messages: list[Json], agent: Agent) -> list[str]:
+    """The history as plain text, less the prompts and the recap, which are kept apart."""
+    entries, calls = [], {}
+    for message in messages:
+        content = message["content"]
+        for block in [text_block(content)] if isinstance(content, str) else content:
+            if block["type"] == "tool_use":
+                calls[block["id"]] = describe(block)
+            elif block["type"] == "tool_result":
+                entries.append(f"{calls[block['tool_use_id']]} returned:\n{block['content']}")
+            elif block["type"] == "text" and block["text"] not in agent.prompts:
+                entries.append(block["text"])
+    return [entry for entry in entries if not entry.startswith(RECAP)]
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def count_seen(messages: list[Json]) -> int:
+    """How many messages the model has seen: those up to its last reply."""
+    return max((n for n, each in enumerate(messages, 1) if each["role"] == "assistant"), default=0)
+
+
+def estimate(value: Any) -> int:
+    """Tokens, at about four bytes each."""
+    return len(json.dumps(value, ensure_ascii=False).encode()) // 4 + 1
+
+
+def fit(text: str, tokens: int) -> str:
+    return clip(text, len(text) * tokens // estimate(text))
+
+
+def record_usage(agent: Agent, usage: Json) -> None:
+    agent.usage = {name: usage.get(name) or 0 for name in USAGE_FIELDS}
+    agent.tokens_spent += sum(agent.usage.values()) - agent.usage[CACHED]
+
+
+def context_size(messages: list[Json], agent: Agent) -> int:
+    """The server's own count at the last reply, plus an estimate for what came after."""
+    seen, counted = count_seen(messages), sum(agent.usage.values())
+    if seen and counted:
+        return counted + estimate(messages[seen:])
+    return estimate([agent.system, [tool.definition for tool in agent.tools.values()], messages])
+
+
+def show_meter(messages: list[Json], agent: Agent) -> None:
+    sent = sum(agent.usage.values()) - agent.usage.get(OUTPUT, 0)
+    share = agent.usage.get(CACHED, 0) / max(sent, 1)
+    size = f"{context_size(messages, agent):,} of {agent.context_budget:,} tokens"
+    show(f"[Context: {size}; {share:.0%} of the last request read from cache]", DIM)
+
+
+# ---- Subagents -----------------------------------------------------------------------------------
+
+NOT_EMPTY, TEXTS = {**TEXT, "minLength": 1}, {"type": "array", "items": TEXT}
+
+
+def one_of(*choices: str) -> Json:
+    return {**TEXT, "enum": list(choices)}
+
+
+@tool(
+    prompt=NOT_EMPTY,
+    subagent_type=one_of("general", "explore"),
+    description=TEXT,
+    model=one_of("main", "light"),
+)
+def task(
+    prompt: str, subagent_type: str = "general", description: str = "", model: str = ""
+) -> str:
+    """Hand work that needs much reading to a subagent, and get back only its final answer.
+    It sees nothing of this conversation, so the prompt must be self-contained.
+    `general` (the default) can change files; `explore` only reads, and reports in JSON.
+    `description` is a label of a few words."""
+    profile = PROFILES[subagent_type]
+    return run_subagent(prompt, replace(profile, model=model or profile.model), description)
+
+
+@contextlib.contextmanager
+def subagent(profile: Profile, description: str) -> Iterator[Agent]:
+    """Make a child, and account for it however it ends."""
+    child, started = profile.make_agent(), time.monotonic()
+    link = {"child_session_id": child.session_id, "profile": profile.name}
+    trace(MAIN, "subagent_requested", **link, description=description)
+    show(f"[Subagent started] ({profile.name}) {start_of(description)}".strip(), YELLOW)
+    trace(MAIN, "subagent_started", **link)
+    try:
+        yield child
+        if child.terminal_reason == "completed" and (broken := check_contract(child, child.answer)):
+            raise TurnFailed("broken_contract", broken)
+    except BaseException as error:
+        child.answer, child.terminal_reason = "", reason_for(error)
+        raise
+    finally:
+        MAIN.written |= child.written  # the parent answers for what its child changed
+        MAIN.tool_usage.update(child.tool_usage)
+        totals: Json = {
+            "model": choose_model(child.model)[1],
+            "terminal_reason": child.terminal_reason,
+            "tool_usage": child.tool_usage,
+            "token_usage": child.tokens_spent,
+            "answer_tokens": estimate(child.answer) if child.answer else 0,
+            "elapsed_ms": round(1000 * (time.monotonic() - started)),
+        }
+        trace(child, "turn_ended", **totals)
+        trace(MAIN, "subagent_completed" if child.answer else "subagent_failed", **link, **totals)
+        show(
+            f"[Subagent done] {child.terminal_reason}: {totals['model']}, {child.steps} steps, "
+            f"{child.tool_usage.total()} tool calls, {child.tokens_spent:,} tokens spent, "
+            f"{totals['answer_tokens']:,} returned",
+            YELLOW,
+        )
+
+
+def wrap_up(messages: list[Json], child: Agent, reason: str) -> str:
+    """One last call, with the tools off, so that a child at its limit does not waste its work."""
+    child.terminal_reason = reason
+    request = "You have reached your limit. Call no tool: report what you have, as partial."
+    messages.append(user_message(request))
+    text = text_of(call_within_budget(messages, child, last_call=True))
+    if not text:
+        limit = f"{child.steps} turns" if reason == "max_steps" else "using up its tokens"
+        raise TurnFailed(reason, f"Subagent stopped after {limit} without a final answer.")
+    warning = (
+        " Its report breaks the contract and is unchecked." if check_contract(child, text) else ""
+    )
+    return f"[Subagent stopped early: {reason}.{warning}]\n{text}"
+
+
+# ---- Profiles, contracts and the completion gate -------------------------------------------------
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What a kind of child may do, declared as data."""
+
+    name: str
+    system: str
+    tools: tuple[str, ...]
+    read_only: bool = False
+    max_steps: int = 30
+    context_budget: int | None = None  # None: the parent's
+    token_budget: int | None = None  # None: no limit
+    model: str = "main"
+    digest_only: bool = False
+    contract: str = ""  # a JSON schema for the final text
+
+    def __post_init__(self) -> None:
+        allowed = (READ_ONLY_TOOLS if self.read_only else set(TOOLS)) - {"task"}
+        if refused := set(self.tools) - allowed:
+            raise ValueError(f"Profile {self.name} may not have: {', '.join(sorted(refused))}.")
+        limits = (self.max_steps, self.context_budget, self.token_budget)
+        if self.model not in ("main", "light") or any(n is not None and n < 1 for n in limits):
+            raise ValueError(f"Profile {self.name} needs limits above 0, and model main or light.")
+
+    def make_agent(self) -> Agent:
+        return Agent(
+            system=self.system + (CONTRACT_TERMS + self.contract if self.contract else ""),
+            tools={name: TOOLS[name] for name in self.tools},
+            max_steps=self.max_steps - 1,  # the last call is kept for wrap_up
+            mode="read-only" if self.read_only else MAIN.mode,
+            session_id=f"child-{uuid.uuid4().hex[:12]}",
+            parent_session_id=MAIN.session_id,
+            context_budget=self.context_budget or MAIN.context_budget,
+            token_budget=self.token_budget,
+            model=self.model,
+            digest_only=self.digest_only,
+            contract=self.contract,
+        )
+
+
+def contract(**fields: Json) -> str:
+    return json.dumps({"type": "object", "properties": fields, "required": list(fields)})
+
+
+CONTRACT_TERMS = (
+    " Your final text must be one JSON object, without fences. Start each evidence entry with "
+    "path:line or path:first-last, naming lines that you have read. The schema: "
+)
+GENERAL = Profile(
+    "general",
+    "You are a subagent. Do the task with your tools. Only your final text is passed on, so put "
+    "in it all that the caller needs, briefly.",
+    tools=tuple(name for name in TOOLS if name != "task"),
+)
+EXPLORE = Profile(
+    "explore",
+    "You are a read-only explorer. Answer the question from the files, reading only what you need.",
+    tools=("read_file", "grep", "glob"),
+    read_only=True,
+    max_steps=12,
+    context_budget=16_000,
+    token_budget=32_000,
+    model="light",
+    digest_only=True,
+    contract=contract(
+        status=one_of("completed", "partial"),
+        summary=NOT_EMPTY,
+        findings=TEXTS,
+        evidence=TEXTS,
+        unresolved_questions=TEXTS,
+    ),
+)
+VERIFICATION = replace(
+    EXPLORE,
+    name="verification",
+    system="You are a read-only verifier. Check the claimed answer against the user's prompts and "
+    "the files. You cannot run anything: if reading does not settle it, say UNVERIFIED.",
+    max_steps=10,
+    context_budget=20_000,
+    token_budget=40_000,
+    model="main",
+    contract=contract(
+        verdict=one_of("PASS", "FAIL", "PARTIAL", "UNVERIFIED"),
+        reasons=TEXTS,
+        findings=TEXTS,
+        evidence=TEXTS,
+    ),
+)
+PROFILES = {"general": GENERAL, "explore": EXPLORE}  # those that the model may start
+
+
+def check_contract(agent: Agent, answer: str) -> str | None:
+    """A Stop hook: a report must have the agreed shape, and cite lines that exist."""
+    if not agent.contract:
+        return None
+    try:
+        report = json.loads(answer)
+    except ValueError as error:
+        return f"Broken report: it must be one JSON object, without fences ({error})."
+    if len(answer) > MAX_RESULT:
+        return f"Broken report: it must be under {MAX_RESULT:,} characters."
+    if problem := mismatch("the report", report, json.loads(agent.contract)):
+        return f"Broken report: {problem}"
+    for entry in report.get("evidence", []):
+        if problem := check_evidence(entry):
+            return f"Broken report: evidence {entry!r}: {problem}"
+    return None
+
+
+def check_evidence(entry: str) -> str | None:
+    cited = re.match(r"(.+?):(\d+)(?:-(\d+))?", entry)
+    if not cited:
+        return "it must start with path:line or path:first-last."
+    try:
+        length = len(read_lines(resolve(cited[1])))
+    except (ToolError, OSError, ValueError) as error:
+        return str(error)
+    exists = 1 <= int(cited[2]) <= int(cited[3] or cited[2]) <= length
+    return None if exists else f"{cited[1]} has {length} lines."
+
+
+def verify_work(agent: Agent, answer: str) -> str | None:
+    """A Stop hook: after a turn that may have changed something, a child checks the claim."""
+    if agent is not MAIN or set(agent.tool_usage) <= READ_ONLY_TOOLS:
+        return None
+    paths = sorted(map(relative, agent.written))
+    context = {"prompts": agent.prompts, "paths_written": paths, "claimed_answer": answer}
+    prompt = f"Structured context:\n{json.dumps(context, ensure_ascii=False)}"
+    try:
+        report = json.loads(run_subagent(prompt, VERIFICATION))
+    except (TurnFailed, ValueError):  # the notice on an early stop is not JSON either
+        report = {"verdict": "UNVERIFIED", "reasons": ["The verifier failed or stopped early."]}
+    outcome = " ".join([f"Verdict: {report['verdict']}.", *report["reasons"]])
+    if report["verdict"] in ("FAIL", "PARTIAL"):
+        return f"{outcome} Fix the work or correct your answer."
+    label = "Verified" if report["verdict"] == "PASS" else "The answer stands, unverified"
+    show(f"[{label}] {outcome}", YELLOW)
+    return None
+
+
+register_hook("Stop", check_contract)
+
+
+# ---- Plumbing, safe to skip from here on: text and the terminal ----------------------------------
+
+DIM, RED, YELLOW, CYAN = "2", "31", "33", "36"
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def clean(text: str) -> str:
+    """Text that is fit to send, show or store: no keys, and no broken Unicode."""
+    for key in KEYS:
+        text = text.replace(key, "[key hidden]")
+    return text.encode(errors="replace").decode()
+
+
+def clip(text: str, limit: int = MAX_RESULT, unread: int = 0) -> str:
+    """Keep both ends: a command starts with what it does and ends with how it went."""
+    text, keep = clean(text), max(limit // 2 - 60, 0)  # clean first, or a cut could split a key
+    if len(text) <= limit:
+        return text
+    note = (
+        f"[{len(text) - 2 * keep + unread:,} characters cut. Ask for a smaller part to see them.]"
+    )
+    return f"{text[:keep]}\n{note}\n{text[len(text) - keep :]}"
+
+
+def start_of(text: str) -> str:
+    text = clean(text).rstrip()
+    start = "\n".join(text[:300].split("\n")[:4])
+    return start if start == text else f"{start} ..."
+
+
+def describe(call: Json) -> str:
+    return start_of(f"{call['name']} {json.dumps(call['input'], ensure_ascii=False)}")
+
+
+def indent(text: str) -> str:
+    return "    " + text.replace("\n", "\n    ")
+
+
+def inert(text: str) -> str:
+    """Spell out control characters, which could otherwise repaint the screen."""
+    return CONTROL.sub(lambda match: ascii(match[0])[1:-1], clean(text).replace("\r\n", "\n"))
+
+
+def show(text: str, colour: str = "") -> None:
+    """All but the answer goes to stderr, so that the answer can be piped."""
+    if text:
+        painted = colour and sys.stderr.isatty() and not os.getenv("NO_COLOR")
+        print(f"\x1b[{colour}m{inert(text)}\x1b[0m" if painted else inert(text), file=sys.stderr)
+
+
+def show_status(text: str) -> None:
+    if sys.stderr.isatty():
+        print(f"{text:30}", end="\r", file=sys.stderr, flush=True)
+
+
+def prepare_terminal() -> None:
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    if sys.platform == "win32":
+        os.system("")  # has the side effect of turning on colour in older consoles
+    elif sys.stdin.isatty():
+        with contextlib.suppress(ImportError):
+            import readline
+
+            readline.parse_and_bind("set enable-bracketed-paste on")  # a paste is one prompt
+
+
+# ---- Plumbing: the shell -------------------------------------------------------------------------
+
+
+def find_bash() -> str | None:
+    folders = os.get_exec_path()
+    if sys.platform == "win32":  # Windows' own bash.exe starts WSL, which is another machine
+        folders = [each for each in folders if not re.search("(?i)system32|windowsapps", each)]
+        folders.append(os.path.join(os.getenv("PROGRAMFILES", "C:/Program Files"), "Git", "bin"))
+    return shutil.which("bash", path=os.pathsep.join(folders))
+
+
+def run_in_shell(command: str, log: IO[bytes]) -> str | None:
+    """Run a command to its end, or kill it with all that it started. Says what went wrong."""
+    # A background job outlives the watch below, so the system caps the size of its files.
+    cap = f"ulimit -S -f {8 * MAX_OUTPUT // 1024} 2>/dev/null"
+    deadline = time.monotonic() + BASH_TIMEOUT
+    process = subprocess.Popen(
+        [BASH, "-c", f"{cap}; {command}"] if BASH else command,
+        shell=not BASH,
+        cwd=WORKSPACE,
+        env={name: value for name, value in os.environ.items() if name not in KEY_NAMES},
+        stdin=subprocess.DEVNULL,
+        stdout=log,
+        stderr=log,
+        start_new_session=True,
+    )
+    try:
+        while process.poll() is None:
+            if time.monotonic() > deadline:
+                return f"timed out after {BASH_TIMEOUT:g} seconds, and was killed"
+            if os.fstat(log.fileno()).st_size > MAX_OUTPUT:
+                return "printed too much, and was killed"
+            time.sleep(0.005)
+        return f"exit code {process.returncode}" if process.returncode else None
+    finally:
+        if process.returncode is None:
+            if sys.platform == "win32":
+                subprocess.run(
+                    ["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True
+                )
+            else:
+                os.killpg(process.pid, signal.SIGKILL)
+            process.kill()
+            process.wait()
+
+
+def read_ends(log: IO[bytes]) -> str:
+    end = 4 * MAX_RESULT  # bytes: more than clip keeps, so the seam falls in what it cuts
+    unread = max(log.seek(0, os.SEEK_END) - 2 * end, 0)
+    log.seek(0)
+    head = log.read(end)
+    log.seek(unread, os.SEEK_CUR)
+    return clip((head + log.read(end)).decode(errors="replace"), MAX_RESULT - 100, unread)
+
+
+# ---- Plumbing: settings and the command line -----------------------------------------------------
+
+
+def refuse(problem: str) -> NoReturn:
+    print(problem, file=sys.stderr)
+    sys.exit(2)
+
+
+def read_dotenv() -> dict[str, str | None]:
+    """The .env nearest to this file. The workspace's own might be a stranger's."""
+    for path in (folder / ".env" for folder in Path(__file__).resolve().parents):
+        if os.path.isfile(path):
+            try:
+                data = path.read_bytes()
+            except OSError as error:
+                refuse(f"Cannot read {path}: {error.strerror}. Fix its permissions or remove it.")
+            encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+            return dotenv_values(stream=io.StringIO(data.decode(encoding, "replace"), newline=None))
+    return {}
+
+
+def positive(name: str, default: int) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < (number := float(SETTINGS.get(name, default))) < float("inf"):
+            return number
+    refuse(f"{name} must be a number above 0, such as {default}, not {SETTINGS[name]!r}.")
+
+
+@functools.cache
+def connect(url_name: str, *key_names: str) -> anthropic.Anthropic:
+    url = SETTINGS.get(url_name)
+    # A key goes only to its own endpoint, never to a URL that the other source brought.
+    sources = [ENVIRONMENT] if ENVIRONMENT.get(url_name) == url else []
+    sources += [DOTENV] if DOTENV.get(url_name) in (None, url) else []
+    keys = [source[name] for source in sources for name in key_names if name in source]
+    if not keys:
+        place = f"next to {url_name}" if url else "in .env"
+        refuse(f"Set {key_names[0]} {place}, or run the offline demo: python -m classroom run 1")
+    if not (keys[0].isascii() and keys[0].isprintable()):
+        refuse(f"{' or '.join(key_names)} holds a character that no key has. Paste it again.")
+    if url and not re.match(r"https?://[^/\s]+", url):
+        refuse(f"{url_name} must start with http:// or https:// and a host.")
+    url = (url or "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
+    try:
+        return anthropic.Anthropic(api_key=keys[0], base_url=url)  # a token is sent the same way
+    except Exception as error:
+        suspects = [url_name, *(name for name in ENVIRONMENT if name.upper().endswith("_PROXY"))]
+        refuse(f"Correct or unset {' or '.join(suspects)}: {error}")
+
+
+def choose_model(choice: str) -> tuple[anthropic.Anthropic, str]:
+    if choice == "main" or "LIGHT_LLM_MODEL_ID" not in SETTINGS:
+        return connect(*MAIN_ENDPOINT), MODEL_ID
+    endpoint = LIGHT_ENDPOINT if "LIGHT_LLM_BASE_URL" in SETTINGS else MAIN_ENDPOINT
+    return connect(*endpoint), SETTINGS["LIGHT_LLM_MODEL_ID"]
+
+
+ENVIRONMENT, DOTENV = (
+    {name: value.strip() for name, value in source.items() if value and value.strip()}
+    for source in (os.environ, read_dotenv())
+)
+SETTINGS = DOTENV | ENVIRONMENT
+MAIN_ENDPOINT = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+LIGHT_ENDPOINT = ("LIGHT_LLM_BASE_URL", "LIGHT_LLM_API_KEY")
+KEY_NAMES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "LIGHT_LLM_API_KEY")
+KEYS = [source.get(name, "") for source in (ENVIRONMENT, DOTENV) for name in KEY_NAMES]
+# A short one is a placeholder, such as "local". Longest first, as one key may contain another.
+KEYS = sorted((key for key in KEYS if len(key) >= 12), key=len, reverse=True)
+MODEL_ID = SETTINGS.get("MODEL_ID", "claude-sonnet-5-6")
+BASH_TIMEOUT = positive("BASH_TIMEOUT", 120)
+CONTEXT_BUDGET: int = int(positive("CONTEXT_BUDGET", 128_000))
+WORKSPACE = Path.cwd().resolve()
+TRACE_DIR = WORKSPACE / os.path.expanduser(SETTINGS.get("TRACE_DIR", ".traces"))
+BASH = find_bash()
+SHELL = "bash" if BASH else "cmd.exe" if sys.platform == "win32" else "sh"
+SURROUNDINGS = clean(f"The workspace is {WORKSPACE}, on {sys.platform}. Commands run in {SHELL}.")
+MAIN = Agent(SYSTEM, TOOLS)
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        refuse(f"{message}. Put the prompt in quotes; --help lists the flags.")
+
+
+def main() -> int:
+    prepare_terminal()
+    parser = Parser(description=__doc__)
+    parser.add_argument("prompt", nargs="?", help="answer this and leave; else, a conversation")
+    parser.add_argument("--mode", choices=MODES, default="ask", help="for tools that write")
+    parser.add_argument("--enable-verification-agent", action="store_true", help="check the work")
+    options = parser.parse_args()
+    if options.prompt is not None and not options.prompt.strip():
+        parser.error("The prompt is empty")
+    connect(*MAIN_ENDPOINT)  # a bad setting should stop us now, not in the middle of a turn
+    choose_model("light")
+    if options.enable_verification_agent:
+        register_hook("Stop", verify_work)
+    MAIN.mode = options.mode
+    messages: list[Json] = []
+    if options.prompt:
+        return 0 if run_turn(messages, MAIN, options.prompt) else 1
+    while True:
+        try:
+            prompt = input("you> " if sys.stdin.isatty() and sys.stdout.isatty() else "").strip()
+            if prompt in ("q", "exit"):
+                return 0
+            if prompt:
+                run_turn(messages, MAIN, prompt)
+        except KeyboardInterrupt:
+            show("\n(q leaves)", DIM)
+        except EOFError:
+            return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
