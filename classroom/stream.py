@@ -1,0 +1,32 @@
+"""A finished message, retold as the events of a streamed one."""
+
+import json
+from collections.abc import Callable, Iterator
+
+from classroom.rules import Json
+
+
+def events(message: Json, midway: Callable[[], object]) -> Iterator[Json]:
+    yield {"type": "message_start", "message": message | {"content": [], "stop_reason": None}}
+    for index, block in enumerate(message["content"]):
+        blank = {key: type(block[key])() for key in ("text", "thinking", "input") if key in block}
+        yield {"type": "content_block_start", "index": index, "content_block": block | blank}
+        for delta in deltas(block, midway):
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
+    ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    yield {"type": "message_delta", "delta": ending, "usage": message["usage"]}
+    yield {"type": "message_stop"}
+
+
+def deltas(block: Json, midway: Callable[[], object]) -> Iterator[Json]:
+    if block["type"] == "text":
+        half = len(block["text"]) // 2
+        yield {"type": "text_delta", "text": block["text"][:half]}
+        midway()
+        yield {"type": "text_delta", "text": block["text"][half:]}
+    elif block["type"] == "thinking":
+        yield {"type": "thinking_delta", "thinking": block["thinking"]}
+        yield {"type": "signature_delta", "signature": block["signature"]}
+    else:
+        yield {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
