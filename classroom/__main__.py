@@ -1,0 +1,97 @@
+"""Demos, exercises and traces for the course. No key is needed."""
+
+import argparse
+import importlib.util
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from classroom import Refusal, terminal
+from classroom.course import print_diff
+from classroom.exercise import IDS, Exercise
+from classroom.grade import grade
+from classroom.run import run
+from classroom.view import view
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise Refusal(f"{message}. See {self.prog} --help")
+
+
+def make_parser() -> Parser:
+    parser = Parser(prog="python -m classroom", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    lesson, exercise = Parser(add_help=False), Parser(add_help=False)
+    lesson.add_argument("lesson", type=int, choices=range(1, 7))
+    exercise.add_argument("id", type=str.lower, choices=IDS)
+
+    add = commands.add_parser("run", parents=[lesson], help="run a lesson on a sample project")
+    add.epilog = "Any other flag, such as --mode auto, goes to the lesson."
+    modes = add.add_mutually_exclusive_group()
+    modes.add_argument("--play", action="store_true", help="you type the model's replies")
+    modes.add_argument("--live", action="store_true", help="use the endpoint in your settings")
+    add.add_argument("--show", action="store_true", help="print messages[] as it grows")
+    add.add_argument("--file", type=Path, help="your own copy of the lesson")
+
+    commands.add_parser("diff", parents=[lesson], help="show what a lesson adds")
+
+    add = commands.add_parser("start", parents=[exercise], help="write your copy of an exercise")
+    add.add_argument("--to", type=Path, required=True, metavar="FILE")
+    add.add_argument("--solution", action="store_true", help="with a solution applied")
+
+    commands.add_parser("hint", parents=[exercise], help="give hints for an exercise")
+
+    add = commands.add_parser("check", parents=[exercise], help="judge files, by running them")
+    add.add_argument("files", nargs="+", metavar="FILE")
+    add.add_argument("--csv", type=Path, metavar="SHEET", help="also write a grade sheet")
+    add.add_argument("--timeout", type=float, default=90, help="seconds for each file (90)")
+
+    add = commands.add_parser("view", help="draw a trace as an HTML page")
+    add.add_argument("trace", type=Path, help="a trace, or a folder for its newest one")
+    add.add_argument("--to", type=Path, metavar="PAGE", help="default: beside the trace")
+    return parser
+
+
+def dispatch(arguments: list[str]) -> int:
+    parser = make_parser()
+    options, lesson_flags = parser.parse_known_args(arguments)
+    if lesson_flags and options.command != "run":
+        parser.error(f"unrecognized arguments: {' '.join(lesson_flags)}")
+    installed = all(map(importlib.util.find_spec, ("anthropic", "dotenv")))
+    if options.command in ("run", "check") and not installed:
+        raise Refusal("This Python lacks the lessons' packages. Activate .venv: see the README.")
+    if options.command == "run":
+        mode = "play" if options.play else "live" if options.live else "demo"
+        return run(options.lesson, options.file, mode, options.show, lesson_flags)
+    if options.command == "check":
+        return grade(options.id, options.files, options.csv, options.timeout)
+    if options.command == "diff":
+        print_diff(options.lesson)
+    elif options.command == "start":
+        Exercise.load(options.id).start(options.to, options.solution)
+        print(f"Wrote {options.to}. The task is at its top.")
+    elif options.command == "hint":
+        print(Exercise.load(options.id).hints)
+    else:
+        print(f"Wrote {view(options.trace, options.to)}. Open it in a browser.")
+    return 0
+
+
+def main(arguments: list[str]) -> int:
+    terminal.prepare()
+    try:
+        return dispatch(arguments)
+    except BrokenPipeError:  # a pager was closed; Python's last flush must not fail again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (Refusal, OSError) as error:
+        print(error, file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

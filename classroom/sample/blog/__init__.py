@@ -1,0 +1,3 @@
+"""A tiny static blog."""
+
+VERSION = "1.0"

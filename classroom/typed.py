@@ -1,0 +1,77 @@
+"""Turns a line that a student typed into text or a tool call."""
+
+import difflib
+import json
+import re
+
+from classroom.exchange import call
+from classroom.rules import Json
+from classroom.show import usage_of
+
+HELP = r"""You are the model. Type a prompt as the user, and then each reply on one line:
+  Any text                          an answer, which ends the turn
+  bash command=echo hello           a tool call; in "double quotes", \n is a new line
+  bash command=pwd +                a final + adds the next line to the same reply
+  say bash is a shell               text that would look like a call
+  !rm_rf path=x                     a call sent unchecked, to see what the lesson does
+The tools really run. q at the user's prompt leaves."""
+ARGUMENT = re.compile(
+    r"""\s*(\w+)=(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(?!["'])(.*?))(?=\s+\w+=|\s*$)""", re.DOTALL
+)
+ESCAPES = {"n": "\n", "t": "\t", '"': '"', "\\": "\\"}
+
+
+class Typo(Exception):
+    """The line cannot be used. The message says why."""
+
+
+def parse(line: str, tools: list[Json]) -> str | Json:
+    if not line.strip():
+        raise Typo("A reply cannot be empty.")
+    name, rest = (*line.split(maxsplit=1), "")[:2]
+    if name == "say" and rest:
+        return rest
+    known = {tool["name"]: tool for tool in tools}
+    if name.startswith("!"):
+        return call(name[1:], **arguments(rest))
+    if name in known:
+        try:
+            return call(name, **checked(arguments(rest), known[name]["input_schema"]))
+        except Typo as typo:
+            raise Typo(f"{typo} Use: {usage_of(known[name])}\nFor text, start with say.") from None
+    similar = difflib.get_close_matches(name, known, cutoff=0.75)
+    if re.match(r"\w+=", rest) or (similar and len(rest.split()) == 1):
+        choices = " or ".join(similar or known)
+        raise Typo(f"This request has no tool {name}. Did you mean {choices}? For text, use say.")
+    return line
+
+
+def arguments(text: str) -> dict[str, str]:
+    found = {}
+    while text.strip():
+        match = ARGUMENT.match(text)
+        if not match:
+            raise Typo(f"Expected name=value, with any quotes closed, at: {text.strip()}.")
+        name, double, single, bare = match.groups()
+        if name in found:
+            raise Typo(f"{name} is given twice.")
+        unescaped = re.sub(r"\\(.)", lambda pair: ESCAPES.get(pair[1], pair[0]), double or "")
+        found[name], text = unescaped or single or bare or "", text[match.end() :]
+    return found
+
+
+def checked(given: dict[str, str], schema: Json) -> Json:
+    values: Json = {}
+    for name, text in given.items():
+        kind = schema.get("properties", {}).get(name)
+        if kind is None:
+            raise Typo(f"There is no argument {name}. If it is part of a value, quote the value.")
+        try:
+            values[name] = text if kind.get("type") == "string" else json.loads(text)
+        except ValueError:
+            raise Typo(f"{name} must be of type {kind.get('type')}.") from None
+        if values[name] not in kind.get("enum", [values[name]]):
+            raise Typo(f"{name} cannot be {text}.")
+    if missing := [name for name in schema.get("required", []) if name not in values]:
+        raise Typo(f"Missing: {', '.join(missing)}.")
+    return values
