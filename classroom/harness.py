@@ -74,7 +74,8 @@ class Lab:
         dotenv = self.dotenv.replace("{url}", url).encode(self.dotenv_encoding)
         self.file.with_name(".env").write_bytes(dotenv)
         settings = {name: value.replace("{url}", url) for name, value in self.settings.items()}
-        return scratch.environment(url) | settings
+        # The stand-in has no TLS, and loading certificates would take most of a run's time.
+        return scratch.environment(url) | {"SSL_CERT_FILE": "", "SSL_CERT_DIR": ""} | settings
 
     @contextlib.contextmanager
     def serve(self, model: Model, stdin: str | bytes = "") -> Iterator[StandIn]:

@@ -547,7 +547,9 @@ def connect(url_name: str, *key_names: str) -> anthropic.Anthropic:
         refuse(f"{url_name} must start with http:// or https:// and a host.")
     url = (url or "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
     try:
-        return anthropic.Anthropic(api_key=keys[0], base_url=url)  # a token is sent the same way
+        http = anthropic.DefaultHttpxClient()  # made apart, so that a bad proxy fails cleanly
+        # The SDK sends a key and a token in the same way.
+        return anthropic.Anthropic(api_key=keys[0], base_url=url, http_client=http)
     except Exception as error:
         suspects = [url_name, *(name for name in ENVIRONMENT if name.upper().endswith("_PROXY"))]
         refuse(f"Correct or unset {' or '.join(suspects)}: {error}")

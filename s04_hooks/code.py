@@ -64,7 +64,7 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
                 show(f"[Sent back] {objection}", RED)
                 messages.append(user_message(objection))
                 continue
-            show(f"[The answer stands, unverified] {objection}", RED)
+            show(f"[Not sent back again, so unverified] {objection}", RED)
         return text
     raise LimitReached("max_steps", f"Stopped after {agent.max_steps} steps without an answer.")
 
@@ -719,7 +719,9 @@ def connect(url_name: str, *key_names: str) -> anthropic.Anthropic:
         refuse(f"{url_name} must start with http:// or https:// and a host.")
     url = (url or "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
     try:
-        return anthropic.Anthropic(api_key=keys[0], base_url=url)  # a token is sent the same way
+        http = anthropic.DefaultHttpxClient()  # made apart, so that a bad proxy fails cleanly
+        # The SDK sends a key and a token in the same way.
+        return anthropic.Anthropic(api_key=keys[0], base_url=url, http_client=http)
     except Exception as error:
         suspects = [url_name, *(name for name in ENVIRONMENT if name.upper().endswith("_PROXY"))]
         refuse(f"Correct or unset {' or '.join(suspects)}: {error}")

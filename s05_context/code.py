@@ -64,7 +64,7 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
                 show(f"[Sent back] {objection}", RED)
                 messages.append(user_message(objection))
                 continue
-            show(f"[The answer stands, unverified] {objection}", RED)
+            show(f"[Not sent back again, so unverified] {objection}", RED)
         return text
     raise LimitReached("max_steps", f"Stopped after {agent.max_steps} steps without an answer.")
 
@@ -593,10 +593,11 @@ def call_within_budget(messages: list[Json], agent: Agent) -> list[Json]:
 def compact(messages: list[Json], agent: Agent) -> None:
     """Replace the whole history. Editing a part would break the thinking signatures after it."""
     before, room = context_size(messages, agent), agent.context_budget // 2
-    seen = transcript(messages[: count_seen(messages)], agent)
+    past = messages[: count_seen(messages)]
+    seen = transcript(past, agent)
     unseen = transcript(messages, agent)[len(seen) :]
     prompts = quote_prompts(agent.prompts, room * 3 // 4)
-    summary = ask_for_summary(messages, agent) if seen else ""
+    summary = ask_for_summary(messages, agent) if past else ""
     digest = "\n".join([agent.summary, *map(start_of, seen)])
     agent.summary = fit(summary or digest, (room - estimate(prompts)) // 3)
     recap = f"{RECAP}\n\n{prompts}\n\n[Work so far]\n{agent.summary}\n\n[Since your last reply]"
@@ -846,7 +847,9 @@ def connect(url_name: str, *key_names: str) -> anthropic.Anthropic:
         refuse(f"{url_name} must start with http:// or https:// and a host.")
     url = (url or "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
     try:
-        return anthropic.Anthropic(api_key=keys[0], base_url=url)  # a token is sent the same way
+        http = anthropic.DefaultHttpxClient()  # made apart, so that a bad proxy fails cleanly
+        # The SDK sends a key and a token in the same way.
+        return anthropic.Anthropic(api_key=keys[0], base_url=url, http_client=http)
     except Exception as error:
         suspects = [url_name, *(name for name in ENVIRONMENT if name.upper().endswith("_PROXY"))]
         refuse(f"Correct or unset {' or '.join(suspects)}: {error}")

@@ -1,0 +1,39 @@
+import os
+import signal
+
+import pytest
+
+from classroom import scratch
+from classroom.course import lesson_path
+from tests.support import LessonLab
+
+
+def pytest_addoption(parser):
+    parser.addoption("--sequences", type=int, default=300, help="for the history property test")
+    parser.addoption("--endpoint", help="base URL for the smoke test; its key goes in SMOKE_KEY")
+    parser.addoption("--endpoint-model", default="", help="model id for the smoke test")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "lessons(first, last=6): the lessons that have the feature")
+
+
+def pytest_generate_tests(metafunc):
+    if "number" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("lessons")
+        first, last = (*marker.args, 6)[:2] if marker else (1, 6)
+        metafunc.parametrize("number", range(first, last + 1), ids="s0{}".format)
+
+
+@pytest.fixture(autouse=True)
+def nothing_inherited(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(scratch.SETTINGS) or name.upper().endswith("_PROXY"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("NO_PROXY", "*")
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+
+
+@pytest.fixture
+def lab(number, tmp_path):
+    return LessonLab(number, lesson_path(number), tmp_path)
