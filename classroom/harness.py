@@ -75,7 +75,8 @@ class Lab:
         self.file.with_name(".env").write_bytes(dotenv)
         settings = {name: value.replace("{url}", url) for name, value in self.settings.items()}
         # The stand-in has no TLS, and loading certificates would take most of a run's time.
-        return scratch.environment(url) | {"SSL_CERT_FILE": "", "SSL_CERT_DIR": ""} | settings
+        no_certificates = {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(self.file.parent)}
+        return scratch.environment(url) | no_certificates | settings
 
     @contextlib.contextmanager
     def serve(self, model: Model, stdin: str | bytes = "") -> Iterator[StandIn]:

@@ -12,6 +12,7 @@ import os
 import re
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 import tempfile
@@ -388,9 +389,10 @@ def matches(parts: list[str], pattern: list[str]) -> bool:
 
 def load(path: str | Path) -> tuple[str, str]:
     """A file's text, and the encoding that turns it back into the same bytes."""
-    if os.stat(path).st_size >= MAX_FILE:
+    status = os.stat(path)
+    if status.st_size >= MAX_FILE:
         raise ToolError(f"{relative(path)} is too large: the limit is {MAX_FILE // 2**20} MB.")
-    if not os.path.isfile(path):  # reading a pipe or a device might never end
+    if not stat.S_ISREG(status.st_mode):  # reading a pipe or a device might never end
         raise ToolError(f"{relative(path)} is a folder or a device, not a regular file.")
     with open(path, "rb", buffering=0) as file:
         data = file.read()
@@ -404,7 +406,9 @@ def load(path: str | Path) -> tuple[str, str]:
 
 
 def read_lines(path: str | Path) -> list[str]:
-    text = load(path)[0].removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = load(path)[0].removeprefix("\ufeff")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     return text.removesuffix("\n").split("\n") if text else []
 
 
