@@ -95,6 +95,7 @@ def render(sessions: list[Session]) -> str:
     tallest = max((step.size or 0) + step.kept_out for each in steps.values() for step in each)
     page = Template(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
     return page.substitute(
+        width=max(5, min(22, 800 // sum(map(len, steps.values())))),  # to keep the children in view
         headline=traces.headline(sessions[1:]) if sessions[1:] else "One agent, one context.",
         panels="".join(panel(each, steps[each.path.stem], tallest or 1) for each in sessions),
     )

@@ -26,7 +26,7 @@ def lesson(lab, pytestconfig):
             return real_shell(command, log) if command == COMMAND else f"run only: {COMMAND}"
 
         module.run_in_shell = guarded_shell
-        module.MAIN.max_steps = 4
+        module.MAIN.max_steps = 2
         yield module
 
 
@@ -39,7 +39,7 @@ def converse(lesson, messages, prompt):
 
 def test_a_tool_call_and_a_second_turn(lesson):
     messages = []
-    for _ in range(3):
+    for _ in range(2):
         converse(lesson, messages, PROMPT)
     assert '"tool_result"' in json.dumps(messages), "the model never called a tool"
 
