@@ -46,7 +46,7 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
             messages += [reply, {"role": "user", "content": results}]
             show(text)
             for index, call in enumerate(calls):
-                results[index] = run_tool(call, agent)
+                results[index] = run_tool(call, agent)  # this list is already in messages
             continue
         if content:  # the API rejects an empty message
             messages.append(reply)
@@ -211,7 +211,7 @@ def clean(text: str) -> str:
 def clip(text: str, limit: int = MAX_RESULT, unread: int = 0) -> str:
     """Keep both ends: a command starts with what it does and ends with how it went."""
     text, keep = clean(text), max(limit // 2 - 60, 0)  # clean first, or a cut could split a key
-    if len(text) <= limit:
+    if len(text) <= max(limit, 120):
         return text
     note = (
         f"[{len(text) - 2 * keep + unread:,} characters cut. Ask for a smaller part to see them.]"
@@ -256,7 +256,11 @@ def prepare_terminal() -> None:
             stream.reconfigure(errors="replace")
     if sys.platform == "win32":
         os.system("")  # has the side effect of turning on colour in older consoles
-    elif sys.stdin.isatty():
+        return
+    for ending in (signal.SIGHUP, signal.SIGTERM):  # leave in good order, killing any command
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, lambda number, frame: sys.exit(128 + number))
+    if sys.stdin.isatty():
         with contextlib.suppress(ImportError):
             import readline
 

@@ -51,7 +51,7 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
             messages += [reply, {"role": "user", "content": results}]
             show(text)
             for index, call in enumerate(calls):
-                results[index] = run_tool(call, agent)
+                results[index] = run_tool(call, agent)  # this list is already in messages
             continue
         if content:  # the API rejects an empty message
             messages.append(reply)
@@ -209,10 +209,12 @@ def mismatch(name: str, value: Any, schema: Json) -> str | None:
     kind: Any = JSON_TYPES[schema["type"]]
     if not isinstance(value, kind) or (isinstance(value, bool) and kind is not bool):
         return f"{name} must be of type {schema['type']}."
+    if "properties" not in schema:
+        return None
     for key in schema.get("required", []):
         if key not in value:
             return f"{key} is missing."
-    for key in value if "properties" in schema else []:
+    for key in value:
         if key not in schema["properties"]:
             return f"{key} is unknown. Use only: {', '.join(schema['properties'])}."
         if problem := mismatch(key, value[key], schema["properties"][key]):
@@ -259,6 +261,7 @@ def edit_file(path: str, old_text: str, new_text: str) -> str:
     if not old_text:
         raise ToolError("old_text is empty. To write a whole file, use write_file.")
     text, encoding = load(resolve(path))
+    # The model writes LF whatever the file has, so each of its line ends matches any style.
     pattern = re.compile(LINE_END.pattern.join(map(re.escape, LINE_END.split(old_text))))
     match = pattern.search(text)
     if not match:
@@ -268,13 +271,17 @@ def edit_file(path: str, old_text: str, new_text: str) -> str:
     if line_end := LINE_END.search(text, match.start()) or LINE_END.search(text):
         new_text = LINE_END.sub(line_end[0], new_text)
     edited = text[: match.start()] + new_text + text[match.end() :]
-    save(resolve(path), edited.encode(encoding, "surrogateescape"))
+    try:
+        save(resolve(path), edited.encode(encoding, "surrogateescape"))
+    except UnicodeEncodeError as error:
+        raise ToolError(f"{path} is in {encoding}, which lacks a character of new_text.") from error
     return f"Edited {path}."
 
 
 @tool(pattern=TEXT)
 def glob(pattern: str) -> str:
-    """List files by path: *.py in the top folder, src/**/*.py at any depth under src."""
+    """List files by path: *.py in the top folder, src/**/*.py at any depth under src.
+    No {a,b}. Like grep, it skips .git, node_modules and virtual environments."""
     wanted = relative(resolve(pattern)).split("/")
     paths = map(relative, walk(WORKSPACE))
     return "\n".join(path for path in paths if matches(path.split("/"), wanted)) or "No files."
@@ -288,10 +295,10 @@ def grep(pattern: str, path: str = ".") -> str:
     except re.error as error:
         raise ToolError(f"pattern is not a valid regular expression: {error}.") from error
     root, found = resolve(path), ""
-    in_folder = root.is_dir()
-    for file in walk(root) if in_folder else [str(root)]:
-        # Binary and unreadable files are passed over, unless asked for by name.
-        with contextlib.suppress(*(ToolError, OSError) if in_folder else ()):
+    if not root.is_dir():
+        load(root)  # a file that was asked for by name must say why it cannot be read
+    for file in walk(root) if root.is_dir() else [str(root)]:
+        with contextlib.suppress(ToolError, OSError):  # binary or unreadable
             for number, line in enumerate(read_lines(file), 1):
                 if search(line):
                     found += f"{relative(file)}:{number}: {start_of(line)}\n"
@@ -341,7 +348,8 @@ def matches(parts: list[str], pattern: list[str]) -> bool:
         return not parts and not pattern
     if pattern[0] == "**":  # any number of folders
         return any(matches(parts[skip:], pattern[1:]) for skip in range(len(parts) + 1))
-    return fnmatch(parts[0], pattern[0]) and matches(parts[1:], pattern[1:])
+    same = parts[0] == pattern[0] or fnmatch(parts[0], pattern[0])  # a name may hold [brackets]
+    return same and matches(parts[1:], pattern[1:])
 
 
 def load(path: str | Path) -> tuple[str, str]:
@@ -400,7 +408,7 @@ def clean(text: str) -> str:
 def clip(text: str, limit: int = MAX_RESULT, unread: int = 0) -> str:
     """Keep both ends: a command starts with what it does and ends with how it went."""
     text, keep = clean(text), max(limit // 2 - 60, 0)  # clean first, or a cut could split a key
-    if len(text) <= limit:
+    if len(text) <= max(limit, 120):
         return text
     note = (
         f"[{len(text) - 2 * keep + unread:,} characters cut. Ask for a smaller part to see them.]"
@@ -445,7 +453,11 @@ def prepare_terminal() -> None:
             stream.reconfigure(errors="replace")
     if sys.platform == "win32":
         os.system("")  # has the side effect of turning on colour in older consoles
-    elif sys.stdin.isatty():
+        return
+    for ending in (signal.SIGHUP, signal.SIGTERM):  # leave in good order, killing any command
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, lambda number, frame: sys.exit(128 + number))
+    if sys.stdin.isatty():
         with contextlib.suppress(ImportError):
             import readline
 

@@ -54,7 +54,7 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
             messages += [reply, {"role": "user", "content": results}]
             show(text)
             for index, call in enumerate(calls):
-                results[index] = run_tool(call, agent)
+                results[index] = run_tool(call, agent)  # this list is already in messages
             continue
         if content:  # the API rejects an empty message
             messages.append(reply)
@@ -96,6 +96,7 @@ class Agent:
     context_budget: int = field(default_factory=lambda: CONTEXT_BUDGET)
     usage: dict[str, int] = field(default_factory=dict)  # of the last reply
     prompts: list[str] = field(default_factory=list)
+    unfinished: set[str] = field(default_factory=set)  # the prompts whose turns failed
     summary: str = ""
     model: str = "main"
     token_budget: int | None = None
@@ -190,6 +191,7 @@ def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
     except (Exception, KeyboardInterrupt) as error:
         note = f"[Turn ended: {reason_for(error)}] {error}"
         messages.append(user_message(note))  # so that the model knows too
+        agent.unfinished.add(clean(prompt))
         show(note, RED)
         trace(agent, "turn_ended", terminal_reason=reason_for(error), error=str(error))
     show_meter(messages, agent)
@@ -278,13 +280,15 @@ def mismatch(name: str, value: Any, schema: Json) -> str | None:
         return f"{name} must be one of: {', '.join(map(str, schema['enum']))}."
     if "minLength" in schema and len(value.strip()) < schema["minLength"]:
         return f"{name} is empty or too short."
-    for item in value if "items" in schema else []:
-        if problem := mismatch(f"each entry of {name}", item, schema["items"]):
-            return problem
+    if "items" in schema:
+        problems = (mismatch(f"each entry of {name}", item, schema["items"]) for item in value)
+        return next(filter(None, problems), None)
+    if "properties" not in schema:
+        return None
     for key in schema.get("required", []):
         if key not in value:
             return f"{key} is missing."
-    for key in value if "properties" in schema else []:
+    for key in value:
         if key not in schema["properties"]:
             return f"{key} is unknown. Use only: {', '.join(schema['properties'])}."
         if problem := mismatch(key, value[key], schema["properties"][key]):
@@ -331,6 +335,7 @@ def edit_file(path: str, old_text: str, new_text: str) -> str:
     if not old_text:
         raise ToolError("old_text is empty. To write a whole file, use write_file.")
     text, encoding = load(resolve(path))
+    # The model writes LF whatever the file has, so each of its line ends matches any style.
     pattern = re.compile(LINE_END.pattern.join(map(re.escape, LINE_END.split(old_text))))
     match = pattern.search(text)
     if not match:
@@ -340,13 +345,17 @@ def edit_file(path: str, old_text: str, new_text: str) -> str:
     if line_end := LINE_END.search(text, match.start()) or LINE_END.search(text):
         new_text = LINE_END.sub(line_end[0], new_text)
     edited = text[: match.start()] + new_text + text[match.end() :]
-    save(resolve(path), edited.encode(encoding, "surrogateescape"))
+    try:
+        save(resolve(path), edited.encode(encoding, "surrogateescape"))
+    except UnicodeEncodeError as error:
+        raise ToolError(f"{path} is in {encoding}, which lacks a character of new_text.") from error
     return f"Edited {path}."
 
 
 @tool(pattern=TEXT)
 def glob(pattern: str) -> str:
-    """List files by path: *.py in the top folder, src/**/*.py at any depth under src."""
+    """List files by path: *.py in the top folder, src/**/*.py at any depth under src.
+    No {a,b}. Like grep, it skips .git, node_modules and virtual environments."""
     wanted = relative(resolve(pattern)).split("/")
     paths = map(relative, walk(WORKSPACE))
     return "\n".join(path for path in paths if matches(path.split("/"), wanted)) or "No files."
@@ -360,10 +369,10 @@ def grep(pattern: str, path: str = ".") -> str:
     except re.error as error:
         raise ToolError(f"pattern is not a valid regular expression: {error}.") from error
     root, found = resolve(path), ""
-    in_folder = root.is_dir()
-    for file in walk(root) if in_folder else [str(root)]:
-        # Binary and unreadable files are passed over, unless asked for by name.
-        with contextlib.suppress(*(ToolError, OSError) if in_folder else ()):
+    if not root.is_dir():
+        load(root)  # a file that was asked for by name must say why it cannot be read
+    for file in walk(root) if root.is_dir() else [str(root)]:
+        with contextlib.suppress(ToolError, OSError):  # binary or unreadable
             for number, line in enumerate(read_lines(file), 1):
                 if search(line):
                     found += f"{relative(file)}:{number}: {start_of(line)}\n"
@@ -415,7 +424,8 @@ def matches(parts: list[str], pattern: list[str]) -> bool:
         return not parts and not pattern
     if pattern[0] == "**":  # any number of folders
         return any(matches(parts[skip:], pattern[1:]) for skip in range(len(parts) + 1))
-    return fnmatch(parts[0], pattern[0]) and matches(parts[1:], pattern[1:])
+    same = parts[0] == pattern[0] or fnmatch(parts[0], pattern[0])  # a name may hold [brackets]
+    return same and matches(parts[1:], pattern[1:])
 
 
 def load(path: str | Path) -> tuple[str, str]:
@@ -568,7 +578,8 @@ def check_syntax(agent: Agent, answer: str) -> str | None:
             try:
                 compile(path.read_bytes(), relative(path), "exec", dont_inherit=True)
             except (SyntaxError, ValueError) as error:
-                return f"{relative(path)} does not compile: {error}. Fix it before you answer."
+                python = f"Python 3.{sys.version_info.minor}"  # the project's may be newer
+                return f"{relative(path)} does not compile on {python}: {error}. Fix it or explain."
     return None
 
 
@@ -631,30 +642,34 @@ def call_within_budget(messages: list[Json], agent: Agent, last_call: bool = Fal
 
 def compact(messages: list[Json], agent: Agent) -> None:
     """Replace the whole history. Editing a part would break the thinking signatures after it."""
-    before, room = context_size(messages, agent), agent.context_budget // 2
-    past = messages[: count_seen(messages)]
+    before, past = context_size(messages, agent), messages[: count_seen(messages)]
     seen = transcript(past, agent)
     unseen = transcript(messages, agent)[len(seen) :]
-    prompts = quote_prompts(agent.prompts, room * 3 // 4)
     summary = ask_for_summary(messages, agent) if past and not agent.digest_only else ""
     digest = "\n".join([agent.summary, *map(start_of, seen)])
+
+    # Prompts may take 3/4 of the room, the summary 1/3 of what is left, and results the rest.
+    room = agent.context_budget // 2
+    prompts = quote_prompts(agent, room * 3 // 4)
     agent.summary = fit(summary or digest, (room - estimate(prompts)) // 3)
     recap = f"{RECAP}\n\n{prompts}\n\n[Work so far]\n{agent.summary}\n\n[Since your last reply]"
-    news = fit("\n\n".join(unseen) or "Nothing else.", room - estimate(recap))
+    news = fit_each(unseen, room - estimate(recap)) or "Nothing else."
     messages[:] = [{"role": "user", "content": [text_block(recap), text_block(news)]}]
+
     after, method = context_size(messages, agent), "summary" if summary else "digest"
     trace(agent, "compaction", before=before, after=after, method=method, text=agent.summary)
     show(f"[Compacted by {method}: {before:,} -> {after:,} tokens]", YELLOW)
 
 
-def quote_prompts(prompts: list[str], room: int) -> str:
+def quote_prompts(agent: Agent, room: int) -> str:
     """The user's own words, since a summary might drop a rule. The newest go in first."""
-    quoted = [f"[Current prompt]\n{fit(prompt, room)}" for prompt in prompts[-1:]]
-    for prompt in reversed(prompts[:-1]):
+    quoted = [f"[Current prompt]\n{fit(prompt, room)}" for prompt in agent.prompts[-1:]]
+    for prompt in reversed(agent.prompts[:-1]):
         if estimate([prompt, *quoted]) <= room:
-            quoted.insert(0, f"[Earlier prompt, answered]\n{prompt}")
-    if len(quoted) < len(prompts):
-        quoted.insert(0, f"[Earlier prompts left out for space: {len(prompts) - len(quoted)}]")
+            state = "not finished" if prompt in agent.unfinished else "answered"
+            quoted.insert(0, f"[Earlier prompt, {state}]\n{prompt}")
+    if left_out := len(agent.prompts) - len(quoted):
+        quoted.insert(0, f"[Earlier prompts left out for space: {left_out}]")
     return "\n\n".join(quoted)
 
 
@@ -698,6 +713,15 @@ def estimate(value: Any) -> int:
 
 def fit(text: str, tokens: int) -> str:
     return clip(text, len(text) * tokens // estimate(text))
+
+
+def fit_each(texts: list[str], tokens: int) -> str:
+    """Short texts stay whole, and the long ones share what is left."""
+    fitted, left = {}, tokens
+    for done, text in enumerate(sorted(texts, key=len)):
+        fitted[text] = fit(text, left // (len(texts) - done))
+        left -= estimate(fitted[text])
+    return fit("\n\n".join(fitted[text] for text in texts), tokens)
 
 
 def record_usage(agent: Agent, usage: Json) -> None:
@@ -755,7 +779,7 @@ def subagent(profile: Profile, description: str) -> Iterator[Agent]:
     show(f"[Subagent started] ({profile.name}) {start_of(description)}".strip(), YELLOW)
     trace(MAIN, "subagent_started", **link)
     try:
-        yield child
+        yield child  # the body of the `with` statement runs here
         if child.terminal_reason == "completed" and (broken := check_contract(child, child.answer)):
             raise TurnFailed("broken_contract", broken)
     except BaseException as error:
@@ -929,8 +953,10 @@ def verify_work(agent: Agent, answer: str) -> str | None:
     prompt = f"Structured context:\n{json.dumps(context, ensure_ascii=False)}"
     try:
         report = json.loads(run_subagent(prompt, VERIFICATION))
-    except (TurnFailed, ValueError):  # the notice on an early stop is not JSON either
-        report = {"verdict": "UNVERIFIED", "reasons": ["The verifier failed or stopped early."]}
+    except TurnFailed as failure:
+        report = {"verdict": "UNVERIFIED", "reasons": [f"The verifier failed: {failure}"]}
+    except json.JSONDecodeError as error:  # it stopped early, and its text starts with a notice
+        report = {"verdict": "UNVERIFIED", "reasons": [error.doc]}
     outcome = " ".join([f"Verdict: {report['verdict']}.", *report["reasons"]])
     if report["verdict"] in ("FAIL", "PARTIAL"):
         return f"{outcome} Fix the work or correct your answer."
@@ -958,7 +984,7 @@ def clean(text: str) -> str:
 def clip(text: str, limit: int = MAX_RESULT, unread: int = 0) -> str:
     """Keep both ends: a command starts with what it does and ends with how it went."""
     text, keep = clean(text), max(limit // 2 - 60, 0)  # clean first, or a cut could split a key
-    if len(text) <= limit:
+    if len(text) <= max(limit, 120):
         return text
     note = (
         f"[{len(text) - 2 * keep + unread:,} characters cut. Ask for a smaller part to see them.]"
@@ -1003,7 +1029,11 @@ def prepare_terminal() -> None:
             stream.reconfigure(errors="replace")
     if sys.platform == "win32":
         os.system("")  # has the side effect of turning on colour in older consoles
-    elif sys.stdin.isatty():
+        return
+    for ending in (signal.SIGHUP, signal.SIGTERM):  # leave in good order, killing any command
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, lambda number, frame: sys.exit(128 + number))
+    if sys.stdin.isatty():
         with contextlib.suppress(ImportError):
             import readline
 

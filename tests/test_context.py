@@ -127,6 +127,21 @@ def test_prompts_that_are_too_big_give_way_to_the_newest(lab):
     assert "more " * 999 in second.news and "paste" not in second.news
 
 
+def test_a_short_result_between_long_ones_stays_whole(lab):
+    lab.settings["CONTEXT_BUDGET"] = "4000"
+    lab.write("long", "word " * 3000)
+    lab.write("short", "all of this")
+    run = lab.turn([read("long"), read("short"), read("long")], "The gist.", "Done.")
+    assert "all of this" in compacted(run)[0].news
+
+
+def test_a_prompt_whose_turn_failed_is_not_called_answered(lab):
+    lab.settings["CONTEXT_BUDGET"] = "3000"
+    lab.write("big", "word " * 3000)
+    run = lab.talk("Rename it.\nTry again.\n", Failure(401), read("big"), "The gist.", "Done.")
+    assert "[Earlier prompt, not finished]\nRename it." in run.requests[-1].news
+
+
 def test_hook_feedback_is_seen_but_is_not_a_prompt(lab):
     lab.settings["CONTEXT_BUDGET"] = "3000"
     with lab.imported("long " * 3000, "The gist.", "Short.") as (lesson, requests):

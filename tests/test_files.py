@@ -34,7 +34,7 @@ def test_an_edit_keeps_line_ends_stray_bytes_mode_and_links(lab):
         ("", "x", "empty"),
         ("b", "x", "not found"),
         ("aa", "x", "more than once"),
-        ("!", "中", "encode"),
+        ("!", "中", "cp1252"),
     ],
 )
 def test_an_edit_that_cannot_be_made(lab, old, new, word):
@@ -133,6 +133,11 @@ def test_no_file_tool_leaves_the_workspace(lab):
     assert all("outside the workspace" in result for result in run.requests[1].results)
     assert run.requests[2].results == ["No matches.", "No files."]
     assert outside.read_text() == "private" and os.listdir(outside.parent) == ["a"]
+
+
+def test_glob_takes_brackets_in_a_name_as_they_are(lab):
+    lab.write("app/[id]/page.tsx", "")
+    assert lab.use("glob", pattern="app/[id]/*").text == "app/[id]/page.tsx"
 
 
 def test_bad_arguments_say_what_to_mend(lab):

@@ -176,4 +176,7 @@ def test_the_verifier_sends_the_parent_back(lab, word):
 def test_otherwise_the_answer_stands_unverified(lab, steps):
     run = lab.turn(write("a"), "Done.", *steps, flags=GATE)
     assert (run.status, run.stdout, len(run.requests)) == (0, "Done.\n", 2 + len(steps))
-    assert "unverified]" in run.stderr.splitlines()[-2] and "[Verified]" not in run.stderr
+    assert (
+        "unverified]" in run.stderr.split("[Subagent done]")[-1] and "[Verified]" not in run.stderr
+    )
+    assert ("My reason." in run.stderr) == ("My reason." in str(steps))

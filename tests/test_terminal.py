@@ -46,6 +46,14 @@ def test_ctrl_c_at_the_prompt_in_a_request_and_in_a_command(lab):
     assert wait_until(lambda: is_dead(lab.read("pid")))
 
 
+@pytest.mark.parametrize("name", ["SIGHUP", "SIGTERM"])
+def test_closing_the_terminal_kills_the_running_command(lab, name):
+    with StandIn(script(bash(f"echo $$ > pid; sleep 0.1; kill -{name} $PPID; sleep 9"))) as server:
+        arguments = [lab.file, "Go.", *lab.unasked]
+        with Terminal(arguments, lab.environment(server.url), lab.workspace) as terminal:
+            assert terminal.status() and is_dead(lab.read("pid"))
+
+
 @pytest.mark.lessons(3)
 def test_the_approval_question(lab):
     calls = [touch("yes"), touch("no"), touch("interrupted"), touch("later")]
