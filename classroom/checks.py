@@ -40,7 +40,8 @@ def edit(path: str, old: str, new: str) -> Json:
 def repeats_are_stopped(lab: Lab) -> None:
     run = lab.run(*map(tally, "aaaabaa"), "Done.")
     ran = content(lab, "tally")
-    expect("the commands a a a a b a a to run as aabaa", ran == "aabaa", ran)
+    wanted = "that of the commands a, a, a, a, b, a, a, all run but the third and fourth"
+    expect(wanted, ran == "aabaa", f"these runs: {', '.join(ran or '')}")
     third = run.requests[3]
     told = third.errors == [True] and "repeat" in third.news.lower()
     expect("an error result with the word 'repeat'", told, third.news)
@@ -69,30 +70,44 @@ def replies_are_streamed(lab: Lab) -> None:
 
 
 def files_can_be_moved(lab: Lab) -> None:
+    def snapshot() -> dict[str, bytes | None]:
+        paths = [*lab.workspace.rglob("*"), *lab.workspace.parent.glob("*side")]
+        return {str(path): path.read_bytes() if path.is_file() else None for path in paths}
+
+    def move(source: str, destination: str) -> Request:
+        return lab.run(call("move_file", source=source, destination=destination), "Done.").requests[
+            1
+        ]
+
     for name in ("a", "b", "../outside"):
-        lab.write(name, name)
-    moves = [("a", "new/a"), ("b", "new/a"), ("b", "../b"), ("../outside", "c"), ("gone", "d")]
-    run = lab.run([call("move_file", source=old, destination=new) for old, new in moves], "Done.")
-    after = run.requests[1]
-    expect("a tool named move_file", "move_file" in after.tools, after.tools)
-    files = {name: content(lab, name) for name in ("a", "new/a", "b", "../b", "c")}
-    wanted = {"a": None, "new/a": "a", "b": "b", "../b": None, "c": None}
-    expect(f"only the first of {moves} to happen", files == wanted, files)
-    expect("a success and four error results", after.errors == [False] + [True] * 4, after.results)
+        lab.write(name, f"{name}\r\n\n")
+    after, moved = move("a", "new/a"), lab.workspace / "new/a"
+    expect("a to move to new/a", moved.exists() and not content(lab, "a"), after.news)
+    expect("the same bytes after a move", moved.read_bytes() == b"a\r\n\n", moved.read_bytes())
+    before = snapshot()
+    for case, source, destination in [
+        ("the destination exists", "b", "new/a"),
+        ("the source is missing", "gone", "folder/c"),
+        ("the source is outside", "../outside", "c"),
+        ("the destination is outside", "b", "../beside"),
+    ]:
+        after = move(source, destination)
+        expect(f"an error result when {case}", after.errors == [True], after.news)
+        expect(f"no file or folder to change when {case}", snapshot() == before, "a change")
 
 
 def edits_need_a_fresh_read(lab: Lab) -> None:
     lab.write("a", "1")
     lab.write("b", "1")
     read = call("read_file", path="./a")
-    behind_its_back = call("bash", command=f"{PYTHON} -c \"open('a', 'a').write('!')\"")
+    behind_its_back = call("bash", command=f"{PYTHON} -c \"open('a', 'w').write('7')\"")
     steps: list[tuple[str, bool, list[Json]]] = [
         ("before any read", False, [edit("a", "1", "0")]),
         ("after a read", True, [read, edit("a", "1", "2")]),
         ("after its own edit", True, [edit("a", "2", "3")]),
         ("of another, unread file", False, [edit("b", "1", "0")]),
-        ("after a command changed the file", False, [behind_its_back, edit("a", "3", "0")]),
-        ("after a second read", True, [read, edit("a", "3", "4")]),
+        ("after a command changed the file", False, [behind_its_back, edit("a", "7", "0")]),
+        ("after a second read", True, [read, edit("a", "7", "4")]),
         ("after write_file", True, [write("c", "1"), edit("c", "1", "2")]),
     ]
     run = lab.run(*[calls for _, _, calls in steps], "Done.")
@@ -100,17 +115,22 @@ def edits_need_a_fresh_read(lab: Lab) -> None:
         wanted = f"an edit {when} to be {'made' if allowed else 'refused'}"
         expect(wanted, request.errors[-1] != allowed, request.results[-1])
     files = [content(lab, name) for name in "abc"]
-    expect("the files to hold 4!, 1 and 2", files == ["4!", "1", "2"], files)
+    expect("the files to hold 4, 1 and 2", files == ["4", "1", "2"], files)
 
 
 def vendor_is_protected(lab: Lab) -> None:
     lab.write("vendor/lib", "old")
     refused = [write("vendor/new"), edit("vendor/lib", "old", "new"), write("src/../vendor/lib")]
+    refused.append(write(str(lab.workspace / "vendor/lib")))
     allowed = [call("read_file", path="vendor/lib"), write("vendors"), write("src/vendor/a")]
     for mode in ("auto", "ask"):
         run = lab.run(refused, allowed, "Done.", args=("Go.", "--mode", mode), stdin="y\n" * 2)
         first, second = run.requests[1:]
-        expect(f"three denials in {mode} mode", all(first.errors), first.results)
+        expect(
+            f"a denial for each spelling of vendor/, in {mode} mode",
+            all(first.errors),
+            first.results,
+        )
         expect(
             "other calls to run, with no question wasted", not any(second.errors), second.results
         )
@@ -121,7 +141,12 @@ def vendor_is_protected(lab: Lab) -> None:
 def approvals_are_remembered(lab: Lab) -> None:
     lab.run(*map(tally, "aabbca"), "Done.", stdin="a\ny\nn\nn\n")
     ran = content(lab, "tally")
-    expect("a a b b c a, answered a y n n, to run as aaba", ran == "aaba", ran)
+    wanted = "that the commands a, a, b, b, c, a, answered always, yes, no, no, run a, a, b, a"
+    expect(wanted, ran == "aaba", f"these runs: {', '.join(ran or '')}")
+    start = "long " * 100
+    lab.run(write("file", start + "one"), write("file", start + "two"), "Done.", stdin="a\nn\n")
+    kept = content(lab, "file") == start + "one"
+    expect("a new question when any part of the input differs", kept, "none for a second write")
 
 
 def tokens_are_redacted(lab: Lab) -> None:
@@ -162,6 +187,8 @@ def compaction_on_request(lab: Lab) -> None:
         "the prompts and the summary, without the file", kept and "BULK" not in sent[-1], sent[-1]
     )
     expect("no summary call for an empty history", len(sent) == 4, f"{len(sent)} requests, not 4")
+    asked = lab.run_model(model, (), "What is /compact for?\n").requests
+    expect("a prompt that mentions /compact to be sent", asked, "no request")
 
 
 def sessions_resume(lab: Lab) -> None:
@@ -181,7 +208,7 @@ def sessions_resume(lab: Lab) -> None:
     expect("status 2 for a broken file, which is left as it is", refused, broken.screen)
 
 
-def reviewer_is_read_only(lab: Lab) -> None:
+def reviewer_follows_its_profile(lab: Lab) -> None:
     lab.write("a", "one line")
     start = call("task", prompt="Review a.", subagent_type="review")
     reviews = [{"verdict": word, "evidence": ["a:1"]} for word in ("MAYBE", "APPROVE")]
@@ -197,7 +224,7 @@ def reviewer_is_read_only(lab: Lab) -> None:
     )
     run = lab.run(start, *[call("glob", pattern="*")] * 4, "So far.", "Done.", args=AUTO)
     choices = [request.body.get("tool_choice") for request in run.requests[1:6]]
-    expect("the fifth call to be the wrap-up", choices == [None] * 4 + [{"type": "none"}], choices)
+    expect("a limit of 5 model calls", choices == [None] * 4 + [{"type": "none"}], "another limit")
 
 
 def explorers_run_together(lab: Lab) -> None:
@@ -237,6 +264,6 @@ CHECKS: dict[str, Callable[[Lab], None]] = {
     "4b": tests_run_on_stop,
     "5a": compaction_on_request,
     "5b": sessions_resume,
-    "6a": reviewer_is_read_only,
+    "6a": reviewer_follows_its_profile,
     "6b": explorers_run_together,
 }

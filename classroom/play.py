@@ -19,11 +19,12 @@ class Player:
     def __init__(self) -> None:
         self.jobs: queue.Queue[tuple[Callable[[], Any], Future[Any]]] = queue.Queue()
         self.watcher = Watcher()
+        self.main_system = ""
         self.last: tuple[Json, Answer] | None = None
 
     def reply(self, request: Request) -> Answer:
         answer: Answer | None = self.on_main_thread(lambda: self.read_reply(request))
-        return answer or Failure(400, "the player gave no reply")
+        return answer or Failure(400, "your input ended before you gave a reply")
 
     def line(self, body: Json) -> Json:
         """The lesson's own input() calls arrive here, through relay.py."""
@@ -54,9 +55,11 @@ class Player:
         if self.last and self.last[0] == request.body:
             return self.last[1]  # the student took their time, and the SDK has asked again
         self.watcher.in_full(request)
+        self.main_system = self.main_system or request.system
+        role = "model" if request.system == self.main_system else "child"
         parts: list[str | Json] = []
         while True:
-            line = input("model> ").strip()
+            line = input(f"{role}> ").strip()
             if not sys.stdin.isatty():
                 print(paint(line))
             try:

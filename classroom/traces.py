@@ -21,6 +21,8 @@ class Session:
 
 def find(path: Path) -> Path:
     """A folder stands for the newest main trace in it."""
+    if not path.exists():
+        raise Refusal(f"There is no {path}. `run 4`, `run 5` and `run 6` print their trace's path.")
     if not path.is_dir():
         return path
     mains = [each for each in path.glob("*.jsonl") if not each.name.startswith("child-")]

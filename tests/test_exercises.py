@@ -27,6 +27,31 @@ def test_the_starter_fails_and_the_solution_passes(id, tmp_path, capsys):
     assert main(["hint", id]) == 0 and "\n3. " in capsys.readouterr().out
 
 
+NEAR_MISSES = [
+    (
+        "2a",
+        "    if not old.is_file():",
+        "    new.parent.mkdir(exist_ok=True)\n    if not old.is_file():",
+    ),
+    ("2a", "old.rename(new)", "new.write_text(old.read_text()), old.unlink()"),
+    ("2b", "hash(", "len("),
+    (
+        "3a",
+        'target.is_relative_to(WORKSPACE / "vendor")',
+        'os.path.normpath(path)[:7] == "vendor/"',
+    ),
+    ("3b", 'json.dumps([call["name"], call["input"]], sort_keys=True)', "describe(call)"),
+    ("5a", 'prompt == "/compact"', '"/compact" in prompt'),
+]
+
+
+@pytest.mark.parametrize("id, right, wrong", NEAR_MISSES, ids=[each[0] for each in NEAR_MISSES])
+def test_a_near_miss_fails(id, right, wrong, tmp_path):
+    source = Exercise.load(id).solved(lesson_source(int(id[0])))
+    (tmp_path / "a.py").write_text(source.replace(right, wrong))
+    assert problem_with(tmp_path / "a.py", CHECKS[id]).startswith("expected ")
+
+
 def test_start_never_overwrites(tmp_path):
     (tmp_path / "mine.py").write_text("my work")
     assert main(["start", "1a", "--to", str(tmp_path / "mine.py")]) == 2

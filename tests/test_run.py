@@ -73,6 +73,7 @@ def test_playing_parent_and_child_from_a_pipe(tmp_path, environment):
     _, parent, child, _, resumed, _ = run.stdout.split("==== A request")
     assert run.returncode == 0 and "Did you mean task" in parent and "plum" in parent
     assert "Write a file." in child and "plum" not in child and "task prompt=<" not in child
+    assert "child> Written." in run.stdout and "model> All done." in run.stdout
     assert "tool_result:\nWritten." in resumed and "two" not in resumed
     assert next(tmp_path.glob("*/project/a.txt")).read_text() == "one\ntwo"
 
