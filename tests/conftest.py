@@ -1,3 +1,5 @@
+import gc
+import importlib
 import os
 import signal
 
@@ -23,6 +25,13 @@ def pytest_generate_tests(metafunc):
         marker = metafunc.definition.get_closest_marker("lessons")
         first, last = (*marker.args, 6)[:2] if marker else (1, 6)
         metafunc.parametrize("number", range(first, last + 1), ids="s0{}".format)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def sdk_spared_from_garbage_collection():
+    """Walking the SDK's many objects again and again would take much of the suite's time."""
+    importlib.import_module("anthropic.resources.messages")
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

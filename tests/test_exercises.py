@@ -16,11 +16,13 @@ def start(id, path, *flags):
 
 
 @pytest.mark.parametrize("id", IDS)
-def test_the_starter_fails_and_the_solution_passes(id, tmp_path, capsys):
+def test_the_starter_fails_and_the_solution_passes(id, tmp_path, capsys, monkeypatch):
     starter = start(id, tmp_path / "starter.py")
     assert starter.read_text().startswith(f"# Exercise {id}")
     assert starter.read_text().endswith(lesson_source(int(id[0])))
-    problem = problem_with(starter, CHECKS[id])
+    with monkeypatch.context() as patch:
+        patch.setattr("classroom.checks.PATIENCE", 0.5)  # no wait would make a starter pass
+        problem = problem_with(starter, CHECKS[id])
     assert problem.startswith("expected ") and "; got " in problem
     report = judge(id, start(id, tmp_path / "solution.py", "--solution"))
     assert set(report.values()) == {""}
