@@ -24,6 +24,7 @@ def test_each_event_has_its_effect(lab):
             hook("BeforeTool", crash)
     assert requests[0].news == "Go.\nAdded to Go."
     assert requests[1].results == ["Error: no shell", "WROTE A.[key hidden]"]
+    assert "Early.\n[Sent back] Too early." in lab.screen()
     assert requests[2].news == "Too early." and not lab.has("never")
 
 

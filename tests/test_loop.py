@@ -13,6 +13,7 @@ def test_a_tool_result_goes_back_and_only_the_answer_reaches_stdout(lab):
     assert first.body["max_tokens"] == 16_000
     assert (run.status, run.stdout) == (0, "The answer.\n")
     assert "echo one" in run.stderr and "Looking." in run.stderr and "\x1b" not in run.screen
+    assert "\n    one\n" in run.stderr
     assert ("without asking" in run.stderr) == (lab.number < 3)
 
 

@@ -59,6 +59,7 @@ def test_the_thirtieth_call_is_a_wrap_up(lab, last):
     run = lab.turn(TASK, *[call("glob", pattern="*")] * 29, last, "Done.")
     choices = [request.body.get("tool_choice") for request in run.requests[1:-1]]
     assert choices == [None] * 29 + [{"type": "none"}] and not lab.has("never")
+    assert "report what you have" in run.requests[-2].news
     [result], [failed] = run.requests[-1].results, run.requests[-1].errors
     if last == "What I have.":
         assert not failed and result == "[Subagent stopped early: max_steps.]\nWhat I have."

@@ -85,6 +85,7 @@ def test_colour(lab, no_color):
     lab.settings["NO_COLOR"] = no_color
     with session(lab, bash("exit 1"), "Ok.") as (terminal, _):
         terminal.type("Go.\r", after="you> ")
+    assert b"\r" + b" " * 30 + b"\r" in terminal.screen  # the waiting notice is wiped
     assert (b"\x1b[31m" in terminal.screen) == (not no_color)
 
 
