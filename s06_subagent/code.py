@@ -98,11 +98,11 @@ class Agent:
     prompts: list[str] = field(default_factory=list)
     unfinished: set[str] = field(default_factory=set)  # the prompts whose turns failed
     summary: str = ""
-    model: str = "main"
+    model: str = "main"  # this and the next three come from a child's Profile
     token_budget: int | None = None
     digest_only: bool = False
     contract: str = ""
-    steps: int = 0
+    steps: int = 0  # this and the rest say how the work went
     tokens_spent: int = 0
     tool_usage: Counter[str] = field(default_factory=Counter)  # calls that ran in this turn
     answer: str = ""

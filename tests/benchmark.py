@@ -4,7 +4,6 @@ import contextlib
 import functools
 import os
 import platform
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -69,22 +68,22 @@ def tokens():
         ratio_row(f"Billed input with the child's, {name}", *map(billed, both), "none")
 
 
-def medians(rounds, *actions, clock=time.perf_counter):
-    """Microseconds for each action. They take turns, so that a busy machine slows all alike."""
+def fastest(rounds, *actions, clock=time.perf_counter):
+    """Each action's best time in microseconds: a busy machine only ever adds to a time."""
     samples = [[] for _ in actions]
     for _ in range(rounds):
         for action, found in zip(actions, samples, strict=True):
             start = clock()
             action()
             found.append(1e6 * (clock() - start))
-    return [statistics.median(found) for found in samples]
+    return [min(found) for found in samples]
 
 
 def start_up():
     with new_lab(6) as lab, StandIn(script()) as server:
         options = {"env": scratch.environment(server.url), "cwd": lab.workspace, "input": b""}
         run = functools.partial(subprocess.check_output, **options)
-        ours, bare = medians(
+        ours, bare = fastest(
             15,
             lambda: run([sys.executable, lab.file]),
             lambda: run([sys.executable, "-c", "import anthropic"]),
@@ -106,7 +105,7 @@ def step_time(steps):
             with contextlib.suppress(lesson.LimitReached):
                 lesson.agent_loop(list(history), agent)
 
-        ours, bare = medians(
+        ours, bare = fastest(
             100, one_step, lambda: client.messages.create(**body), clock=time.thread_time
         )
     ratio_row(f"Step {steps} / a bare SDK call", ours, bare, "1.5", "µs")
@@ -137,7 +136,7 @@ def search_times(files):
             lab.write(f"package{n // 50}/module{n}.py", text + ("needle\n" if n % 500 == 0 else ""))
         with lab.imported() as (lesson, _):
             assert lesson.grep("needle").count("\n") == files // 500
-            times = medians(
+            times = fastest(
                 15,
                 lambda: lesson.grep("needle"),
                 lambda: subprocess.check_output(["grep", "-rn", "needle", "."]),
@@ -159,7 +158,7 @@ if __name__ == "__main__":
         sys.exit("The benchmark needs a POSIX system: it compares with grep.")
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
     print("Tokens are estimates from scripted sessions.\n")
-    print("| Measure | Result | At most | From |\n|---|---|---|---|")
+    print("| Measure | Result | Target, at most | From |\n|---|---|---|---|")
     tokens()
     start_up()
     step_time(10)
