@@ -678,9 +678,11 @@ def run_in_shell(command: str, log: IO[bytes]) -> str | None:
                     ["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True
                 )
             else:
-                os.killpg(process.pid, signal.SIGKILL)
+                with contextlib.suppress(OSError):  # it may have ended just now
+                    os.killpg(process.pid, signal.SIGKILL)
             process.kill()
-            process.wait()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.5)  # not for ever: Ctrl-C inside poll() can leave its lock held
 
 
 def read_ends(log: IO[bytes]) -> str:

@@ -1,3 +1,6 @@
+import os
+import subprocess
+
 import pytest
 
 from classroom.exchange import Failure, Reply, as_reply, call
@@ -105,3 +108,33 @@ def test_ctrl_c_during_a_command(lab):
     assert first == "first\n" and "interrupted" in second and "in part" in third
     assert run.stdout == "Fine.\n" and not lab.has("never")
     assert wait_until(lambda: is_dead(lab.read("pid")))
+
+
+class HeldLock:
+    def acquire(self, blocking=True):
+        assert not blocking, "this would wait for ever"
+        return False
+
+    __enter__ = __exit__ = acquire
+
+
+@posix
+@pytest.mark.parametrize(
+    "half_done",
+    [
+        lambda process: setattr(process, "_waitpid_lock", HeldLock()),
+        lambda process: os.waitpid(process.pid, 0),
+    ],
+    ids=["lock taken", "end not recorded"],
+)
+def test_ctrl_c_in_the_middle_of_polling_a_command(lab, monkeypatch, half_done):
+    def interrupted_poll(process):
+        monkeypatch.setattr(subprocess.Popen, "poll", real_poll)
+        half_done(process)
+        raise KeyboardInterrupt
+
+    real_poll = subprocess.Popen.poll
+    monkeypatch.setattr(subprocess.Popen, "poll", interrupted_poll)
+    run = lab.talk("One.\nTwo.\n", [bash("true"), touch("never")], "Fine.")
+    assert "interrupted" in run.requests[1].results[0]
+    assert run.stdout == "Fine.\n" and not lab.has("never")
