@@ -1193,7 +1193,7 @@ def main() -> int:
     if options.prompt is not None and not options.prompt.strip():
         parser.error("The prompt is empty")
     connect(*MAIN_ENDPOINT)  # a bad setting should stop us now, not in the middle of a turn
-    choose_model("light")
+    choose_model("light")  # only to check its settings too
     if options.enable_verification_agent:
         register_hook("Stop", verify_work)
     MAIN.mode = options.mode
