@@ -1,12 +1,16 @@
 """Reads trace files. The format is in docs/traces.md."""
 
+import contextlib
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from classroom import Refusal
 from classroom.rules import Json
+from classroom.story import Handover, add_kept_out, handovers, steps_of
+
+VERSIONS = (1, 2)
 
 
 @dataclass
@@ -14,9 +18,17 @@ class Session:
     path: Path
     title: str
     events: list[Json]
+    torn: list[int] = field(default_factory=list)  # the numbers of the lines passed over
+    handover: Handover | None = None  # for a child that was reached through its parent
 
     def total(self, name: str) -> int:
-        return sum(event.get(name, 0) for event in self.events if event["event"] == "turn_ended")
+        """A child's totals are in both files, so either will do."""
+        own = sum(event.get(name, 0) for event in self.events if event["event"] == "turn_ended")
+        return int(own or (self.handover.facts.get(name, 0) if self.handover else 0))
+
+    @property
+    def started_by_hook(self) -> bool:
+        return bool(self.handover and not self.handover.call)
 
 
 def find(path: Path) -> Path:
@@ -31,40 +43,83 @@ def find(path: Path) -> Path:
     return max(mains, key=lambda each: each.stat().st_mtime)
 
 
-def read(path: Path) -> list[Json]:
+def read(path: Path, torn: list[int] | None = None) -> list[Json]:
+    """The events in a file. The numbers of the lines that hold none are added to `torn`."""
     data = path.read_bytes()
     encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-    lines, events = data.decode(encoding, "replace").rstrip().split("\n"), []
-    for number, line in enumerate(lines, 1):
-        try:
-            event = json.loads(line)
-        except ValueError:
-            if number == len(lines) or not line.strip():
-                continue  # the last line may be half written
-            raise Refusal(f"{path}, line {number}, is not JSON. Is this a trace?") from None
-        if not isinstance(event, dict) or event.get("v") != 1 or "event" not in event:
-            raise Refusal(f"{path}, line {number}, is not a trace event of version 1.")
-        events.append(event)
+    events = []
+    for number, line in enumerate(data.decode(encoding, "replace").split("\n"), 1):
+        event = None
+        with contextlib.suppress(ValueError, RecursionError):
+            event = json.loads(line, parse_constant=str)  # a browser cannot parse NaN
+        if isinstance(event, dict) and "v" in event and isinstance(event.get("event"), str):
+            if event["v"] not in VERSIONS:
+                raise Refusal(f"{path}, line {number}, is not a trace event of version 1 or 2.")
+            events.append(event)
+        elif line.strip() and torn is not None:
+            torn.append(number)
     return events
 
 
 def load(path: Path) -> list[Session]:
     """A session, followed by its children. A child whose file is gone has no events."""
-    events = read(path)
-    if not events:
-        raise Refusal(f"{path} holds no trace events.")
-    sessions = [Session(path, "child" if events[0].get("parent_session_id") else "parent", events)]
-    for event in events:
-        name = str(event.get("child_session_id"))
-        if event["event"] == "subagent_requested" and re.fullmatch(r"[\w-]+", name):
-            file = path.with_name(f"{name}.jsonl")
-            title = f"{event.get('profile')}: {event.get('description') or ''}".strip(": ")
-            sessions.append(Session(file, title, read(file) if file.is_file() else []))
+    main = Session(path, "parent", [])
+    main.events = read(path, main.torn)
+    if not main.events:
+        raise Refusal(f"{path} holds no trace events. Is this a trace?")
+    if main.events[0].get("parent_session_id"):
+        main.title = "child"
+    sessions = [main]
+    for name, handover in handovers(steps_of(main)).items():
+        if re.fullmatch(r"[\w-]+", name):
+            title = f"{handover.facts.get('profile')}: {handover.facts.get('description') or ''}"
+            child = Session(path.with_name(f"{name}.jsonl"), title.strip(": "), [], [], handover)
+            child.events = read(child.path, child.torn) if child.path.is_file() else []
+            sessions.append(child)
     return sessions
 
 
+def count(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def spent(children: list[Session]) -> str:
+    amounts = [child.total("token_usage") for child in children]
+    if not any(amounts):
+        return "an unknown number of tokens"
+    unmeasured = any(
+        step.all("reply") and not step.size for child in children for step in steps_of(child)
+    )
+    return ("at least " if unmeasured or not all(amounts) else "") + count(sum(amounts), "token")
+
+
 def headline(children: list[Session]) -> str:
-    spent = sum(child.total("token_usage") for child in children)
-    returned = sum(child.total("answer_tokens") for child in children)
-    who = "1 child" if len(children) == 1 else f"{len(children)} children"
-    return f"{who} went through {spent:,} tokens, and {returned:,} came back to the parent."
+    """A verifier reports to the hook that started it, so it is counted apart."""
+    asked = [child for child in children if not child.started_by_hook]
+    hooked = [child for child in children if child.started_by_hook]
+    sentences = []
+    if asked:
+        returned = sum(child.total("answer_tokens") for child in asked)
+        sentences.append(
+            f"{count(len(asked), 'child', 'children')} went through {spent(asked)}, and "
+            f"{f'about {returned:,}' if returned else 'no answer'} came back to the parent."
+        )
+    if hooked:
+        verifiers = all(child.title.startswith("verification") for child in hooked)
+        who = count(len(hooked), *(["verifier"] if verifiers else ["child", "children"]))
+        sentences.append(f"{who} went through {spent(hooked)} for a hook.")
+    return " ".join(sentences)
+
+
+def context_sizes(sessions: list[Session]) -> tuple[int, int]:
+    """The parent's context at its last reply, and the same had it done its `task` children's work.
+
+    Both are in tokens, and both are 0 if the server reported no usage.
+    """
+    steps = steps_of(sessions[0])
+    add_kept_out(steps, {child.path.stem: steps_of(child) for child in sessions[1:]})
+    for step in reversed(steps):
+        if step.size and not step.summary:
+            size = step.size + (step.last("reply")["usage"].get("output_tokens") or 0)
+            return size, size + step.kept_out
+    return 0, 0

@@ -59,7 +59,7 @@ def test_a_half_written_line_and_a_missing_child_are_tolerated(session):
 
 
 @pytest.mark.parametrize(
-    "text", ["", "one\ntwo\n", '{"v": 2, "event": "x"}\n', '{"v": 1, "event": "reply", "usage": 3}']
+    "text", ["", "one\ntwo\n", '{"v": 3, "event": "x"}\n', '{"v": 1, "event": "reply", "usage": 3}']
 )
 def test_what_is_not_a_trace_is_refused(text, tmp_path, capsys):
     (tmp_path / "a.jsonl").write_text(text)
