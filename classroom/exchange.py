@@ -63,6 +63,7 @@ class Reply:
     thinking: str | None = "(scripted)"
     usage: Json | None = None  # None: the server's estimate
     midway: Callable[[], object] = lambda: None  # runs halfway through streamed text
+    stop_details: Json | None = None  # of a refusal
 
 
 @dataclass
@@ -72,6 +73,7 @@ class Failure:
     status: int
     message: str = "scripted failure"
     raw_type: str = ""  # if set, the message is the whole body, and this is its content type
+    headers: dict[str, str] = field(default_factory=dict)
 
 
 # Text, one call or a list of both will do for a plain reply.

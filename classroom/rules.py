@@ -2,9 +2,14 @@
 
 import hashlib
 import json
+import re
 from typing import Any
 
 Json = dict[str, Any]
+THINKING = ("thinking", "redacted_thinking")
+TOOL_KEYS = {"name", "description", "input_schema", "type", "cache_control", "strict"}
+TOOL_KEYS |= {"input_examples", "defer_loading", "eager_input_streaming", "allowed_callers"}
+SCHEMA_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 
 
 class Rejected(Exception):
@@ -50,7 +55,11 @@ def check_request(body: Json) -> None:
     require(body.get("model") and body.get("max_tokens"), "model and max_tokens are required")
     choice = body.get("tool_choice", {"type": "auto"})["type"]
     require(choice in ("auto", "none"), f"tool_choice {choice} is not supported")
-    names = [tool["name"] for tool in body.get("tools", []) if tool["input_schema"]]
+    tools = body.get("tools", [])
+    require(isinstance(tools, list), "tools must be a list of tool definitions")
+    for index, tool in enumerate(tools):
+        check_tool(f"tools.{index}", tool)
+    names = [tool["name"] for tool in tools]
     require(len(set(names)) == len(names), "tool names must be unique")
     check_turns(body["messages"])
     blocks = flatten(body)
@@ -60,13 +69,44 @@ def check_request(body: Json) -> None:
             require(valid, "invalid signature: a thinking block, or what came before it, changed")
 
 
+def check_tool(where: str, tool: Any) -> None:
+    shape = "a tool definition is an object with name, description and input_schema"
+    require(isinstance(tool, dict), f"{where}: {shape}")
+    for key in tool:
+        require(key in TOOL_KEYS, f"{where}.{key} is unknown: {shape}")
+    require(tool.get("type") in (None, "custom"), f"{where}.type is not supported: {shape}")
+    named = isinstance(tool.get("name"), str) and re.fullmatch(r"(?a)[\w-]{1,128}", tool["name"])
+    require(named, f"{where}.name must be 1 to 128 letters, digits, _ or -")
+    require(isinstance(tool.get("description", ""), str), f"{where}.description must be a string")
+    schema, where = tool.get("input_schema"), f"{where}.input_schema"
+    is_object = isinstance(schema, dict) and schema.get("type") == "object"
+    require(is_object, f'{where} must be a JSON schema with "type": "object"')
+    check_schema(where, schema)
+
+
+def check_schema(where: str, schema: Any) -> None:
+    if isinstance(schema, bool):  # the schemas for anything and for nothing
+        return
+    require(isinstance(schema, dict), f'{where} must be a schema, such as {{"type": "string"}}')
+    kinds, required = schema.get("type", []), schema.get("required") or []
+    for kind in kinds if isinstance(kinds, list) else [kinds]:
+        require(kind in SCHEMA_TYPES, f"{where}.type must be one of: {', '.join(SCHEMA_TYPES)}")
+    listed = isinstance(required, list) and all(isinstance(name, str) for name in required)
+    require(listed, f"{where}.required must be a list of names")
+    properties = schema.get("properties")
+    require(isinstance(properties, dict | None), f"{where}.properties must map names to schemas")
+    for name, part in (properties or {}).items():
+        check_schema(f"{where}.properties.{name}", part)
+    check_schema(f"{where}.items", schema.get("items", True))
+
+
 def check_turns(messages: list[Json]) -> None:
     turns: list[tuple[str, list[Json]]] = []
     for message in messages:
         role, blocks = message["role"], blocks_of(message["content"])
         require(role in ("user", "assistant"), f"unknown role {role}")
         require(blocks, "a message must have content")
-        require(blocks[-1]["type"] != "thinking", "a message may not end in a thinking block")
+        require(blocks[-1]["type"] not in THINKING, "a message may not end in a thinking block")
         if turns and turns[-1][0] == role:
             turns[-1][1].extend(blocks)
         else:
@@ -82,14 +122,17 @@ def check_turns(messages: list[Json]) -> None:
         leading = all(block["type"] == "tool_result" for block in blocks[: len(answered)])
         require(leading, "tool_result blocks must come first in their message")
         waiting = [block["id"] for block in blocks if block["type"] == "tool_use"]
+        require(len(set(waiting)) == len(waiting), "tool_use ids must be unique in a reply")
 
 
 def check_block(role: str, block: Json) -> None:
     kind = block["type"]
-    allowed = ("text", "tool_result") if role == "user" else ("text", "thinking", "tool_use")
+    allowed = ("text", "tool_result") if role == "user" else ("text", "tool_use", *THINKING)
     require(kind in allowed, f"a {role} message may not hold a {kind} block")
     if kind == "text":
         require(block["text"].strip(), "a text block may not be blank")
+    elif kind == "redacted_thinking":
+        require(block.get("data"), "a redacted_thinking block must keep its data")
     elif kind == "tool_use":
         require(isinstance(block["input"], dict), "the input of a tool_use must be an object")
     elif kind == "tool_result" and block.get("is_error"):

@@ -15,6 +15,7 @@ from classroom.rules import Json
 from classroom.usage import Cache, tokens
 
 TOO_LONG = "prompt is too long: {size} tokens > {window} maximum"
+JSON = "application/json"
 
 
 class StandIn(ThreadingHTTPServer):
@@ -82,6 +83,7 @@ class StandIn(ThreadingHTTPServer):
             "content": content,
             "stop_reason": reply.stop_reason or ("tool_use" if calls else "end_turn"),
             "stop_sequence": None,
+            "stop_details": reply.stop_details,
             "usage": request.usage if reply.usage is None else reply.usage,
         }
 
@@ -117,16 +119,21 @@ class Handler(BaseHTTPRequestHandler):
 
     def fail(self, failure: Failure) -> None:
         if failure.raw_type:
-            self.send(failure.status, failure.message, failure.raw_type)
+            self.send(failure.status, failure.message, failure.raw_type, failure.headers)
         elif failure.status:
             kind = "invalid_request_error" if failure.status == 400 else "api_error"
             error = {"type": "error", "error": {"type": kind, "message": failure.message}}
-            self.send(failure.status, json.dumps(error))
+            self.send(failure.status, json.dumps(error), headers=failure.headers)
 
-    def send(self, status: int, body: str, content_type: str = "application/json") -> None:
+    def send(
+        self, status: int, body: str, content_type: str = JSON, headers: Json | None = None
+    ) -> None:
         self.send_response(status)
         self.send_header("Content-Type", content_type)
-        self.send_header("Retry-After-Ms", "1")  # the SDK still retries, but need not wait
+        for name, value in (headers or {}).items():
+            self.send_header(name, str(value))
+        if not any(name.lower().startswith("retry-after") for name in headers or {}):
+            self.send_header("Retry-After-Ms", "1")  # the SDK still retries, but need not wait
         self.end_headers()
         self.wfile.write(body.encode())
 

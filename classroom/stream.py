@@ -7,14 +7,15 @@ from classroom.rules import Json
 
 
 def events(message: Json, midway: Callable[[], object]) -> Iterator[Json]:
-    yield {"type": "message_start", "message": message | {"content": [], "stop_reason": None}}
+    opening: Json = {"content": [], "stop_reason": None, "stop_details": None}
+    yield {"type": "message_start", "message": message | opening}
     for index, block in enumerate(message["content"]):
         blank = {key: type(block[key])() for key in ("text", "thinking", "input") if key in block}
         yield {"type": "content_block_start", "index": index, "content_block": block | blank}
         for delta in deltas(block, midway):
             yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
-    ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    ending = {key: message.get(key) for key in ("stop_reason", "stop_sequence", "stop_details")}
     yield {"type": "message_delta", "delta": ending, "usage": message["usage"]}
     yield {"type": "message_stop"}
 
@@ -28,5 +29,5 @@ def deltas(block: Json, midway: Callable[[], object]) -> Iterator[Json]:
     elif block["type"] == "thinking":
         yield {"type": "thinking_delta", "thinking": block["thinking"]}
         yield {"type": "signature_delta", "signature": block["signature"]}
-    else:
+    elif block["type"] == "tool_use":  # redacted thinking comes whole, in its opening event
         yield {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}

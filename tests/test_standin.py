@@ -3,13 +3,15 @@
 import anthropic
 import pytest
 
-from classroom.exchange import call
+from classroom.exchange import Failure, Reply, call, script
 from classroom.standin import StandIn
 from classroom.usage import input_size
 
 CALL = {"id": "1", **call("bash", command="x")}
 RESULT = {"type": "tool_result", "tool_use_id": "1", "content": "ok"}
 TEXT = {"type": "text", "text": "Hello."}
+REDACTED = {"type": "redacted_thinking", "data": "opaque"}
+TOOL = {"name": "a", "input_schema": {"type": "object"}}
 CACHE = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -21,13 +23,36 @@ def assistant(*blocks):
     return {"role": "assistant", "content": list(blocks)}
 
 
+def schema(**keys):
+    return TOOL | {"input_schema": {"type": "object", **keys}}
+
+
+@pytest.fixture(scope="module")
+def http():
+    with anthropic.DefaultHttpxClient(trust_env=False) as client:  # slow to make
+        yield client
+
+
 @pytest.fixture
-def send():
+def server():
     with StandIn(lambda request: "Hi.", window=500) as server:
-        client = anthropic.Anthropic(api_key="made-up", base_url=server.url)
-        yield lambda *messages, **options: client.messages.create(
-            model="m", max_tokens=9, messages=list(messages), **options
-        ).to_dict()
+        yield server
+
+
+@pytest.fixture
+def send(server, http):
+    client = anthropic.Anthropic(
+        api_key="made-up", base_url=server.url, max_retries=0, http_client=http
+    )
+
+    def send(*messages, streamed=False, **options):
+        options |= {"model": "m", "max_tokens": 9, "messages": list(messages)}
+        if not streamed:
+            return client.messages.create(**options).to_dict()
+        with client.messages.stream(**options) as stream:
+            return stream.get_final_message().to_dict()
+
+    return send
 
 
 @pytest.mark.parametrize(
@@ -36,6 +61,12 @@ def send():
         ("no tool_result", [user(TEXT), assistant(CALL), user(TEXT)]),
         ("no tool_use", [user(RESULT)]),
         ("no tool_use", [user(TEXT), assistant(CALL), user(RESULT, RESULT)]),
+        ("unique", [user(TEXT), assistant(CALL, CALL), user(RESULT, RESULT)]),
+        ("unique", [user(TEXT), assistant(CALL), assistant(CALL), user(RESULT)]),
+        ("must be an object", [user(TEXT), assistant(CALL | {"input": "{}"}), user(RESULT)]),
+        ("end in a thinking", [user(TEXT), assistant(TEXT, REDACTED), user(TEXT)]),
+        ("keep its data", [user(TEXT), assistant(REDACTED | {"data": ""}, TEXT), user(TEXT)]),
+        ("may not hold", [user(REDACTED, TEXT)]),
         ("come first", [user(TEXT), assistant(CALL), user(TEXT), user(RESULT)]),
         ("must have content", [user()]),
         ("blank", [{"role": "user", "content": " \n"}]),
@@ -61,6 +92,73 @@ def test_a_forced_tool_gets_a_400(send, choice):
         send(user(TEXT), tool_choice=choice)
 
 
+@pytest.mark.parametrize(
+    "reason, tools",
+    [
+        ("must be a list", "bash"),
+        ("tools.0: a tool definition", ["bash"]),
+        ("tools.1.input_schema must", [TOOL, {"name": "b"}]),
+        ("parameters is unknown", [{"name": "a", "parameters": {"type": "object"}}]),
+        ("type is not supported", [TOOL | {"type": "function"}]),
+        ("name must", [{"input_schema": {"type": "object"}}]),
+        ("name must", [TOOL | {"name": "read file"}]),
+        ("name must", [TOOL | {"name": "läs"}]),
+        ("names must be unique", [TOOL, TOOL]),
+        ("description must", [TOOL | {"description": ["Run", "it."]}]),
+        ("input_schema must", [TOOL | {"input_schema": {}}]),
+        ("input_schema must", [TOOL | {"input_schema": {"path": {"type": "string"}}}]),
+        ("properties must", [schema(properties=["path"])]),
+        ("properties.path must", [schema(properties={"path": "string"})]),
+        ("properties.path.type must", [schema(properties={"path": {"type": "str"}})]),
+        ("paths.items.type must", [schema(properties={"paths": {"items": {"type": "str"}}})]),
+        ("required must", [schema(required="path")]),
+    ],
+)
+def test_a_malformed_tool_gets_a_400_that_says_where(send, reason, tools):
+    with pytest.raises(anthropic.BadRequestError, match=reason):
+        send(user(TEXT), tools=tools)
+
+
+def test_an_unusual_but_valid_tool_is_accepted(send):
+    fields = {"a": {"type": ["string", "null"]}, "b": {"enum": [1]}, "c": True, "type": {}}
+    tool = schema(properties=fields, required=["a"], additionalProperties=False)
+    assert send(user(TEXT), tools=[tool | CACHE | {"name": "A-b_1", "strict": True}])["content"]
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_redacted_thinking_arrives_whole_and_can_be_sent_back(send, server, streamed):
+    server.model = script(Reply([REDACTED, CALL]), "Done.")
+    content = send(user(TEXT), streamed=streamed)["content"]
+    assert content[1:] == [REDACTED, CALL]
+    assert send(user(TEXT), assistant(*content), user(RESULT))["content"][-1]["text"] == "Done."
+
+
+def test_a_tail_can_follow_a_summary_once_its_thinking_is_removed(send, server):
+    server.model = script(CALL, "Done.", "Yes.")
+    thinking, asked = send(user(TEXT))["content"]
+    summary = user(TEXT | {"text": "A summary."})
+    with pytest.raises(anthropic.BadRequestError, match="signature"):
+        send(summary, assistant(thinking, asked), user(RESULT))
+    kept = [summary, assistant(asked), user(RESULT)]
+    assert send(*kept, assistant(*send(*kept)["content"]), user(TEXT))["content"]
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_refusal_carries_its_details(send, server, streamed):
+    details = {"type": "refusal", "explanation": "Not this."}
+    server.model = script(Reply([], "refusal", stop_details=details))
+    assert send(user(TEXT), streamed=streamed)["stop_details"] == details
+
+
+@pytest.mark.parametrize("raw_type", ["", "text/html"])
+def test_a_failure_can_say_how_long_to_wait(send, server, raw_type):
+    server.model = script(Failure(429, "Slow down.", raw_type, {"Retry-After": "90"}))
+    with pytest.raises(anthropic.RateLimitError) as raised:
+        send(user(TEXT))
+    headers = raised.value.response.headers
+    assert headers["retry-after"] == "90" and "retry-after-ms" not in headers  # that one would win
+
+
 def test_a_signature_is_bound_to_its_past(send):
     thinking, text = send(user(TEXT))["content"]
     tail = [assistant(thinking, text), user(TEXT)]
@@ -68,7 +166,7 @@ def test_a_signature_is_bound_to_its_past(send):
     for history, options in [
         ([user(TEXT | {"text": "Edited."}), *tail], {}),
         ([user(TEXT), *tail], {"system": "New."}),
-        ([user(TEXT), *tail], {"tools": [{"name": "a", "input_schema": {"type": "object"}}]}),
+        ([user(TEXT), *tail], {"tools": [TOOL]}),
         ([user(TEXT), assistant(thinking | {"thinking": "Edited."}, text), user(TEXT)], {}),
     ]:
         with pytest.raises(anthropic.BadRequestError, match="signature"):
