@@ -1,4 +1,6 @@
-"""Lesson 1: a model, one tool and a loop make an agent."""
+"""Lesson 1: a model, one tool and a loop make an agent.
+
+Read from agent_loop on, and stop at the ==== banner. The rest is a toolbox."""
 
 from __future__ import annotations
 
@@ -15,6 +17,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NoReturn, cast
@@ -26,8 +29,6 @@ Json = dict[str, Any]
 
 SYSTEM = "You are a coding agent. Do the task with your tools, check your work, and answer briefly."
 INTERRUPTED = "Error: interrupted. This call may have run in part, or not at all."
-MAX_RESULT = 20_000  # characters
-MAX_OUTPUT = 256 * 2**20  # bytes that a command may print
 
 
 # ---- The loop ------------------------------------------------------------------------------------
@@ -37,20 +38,18 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
     """Call the model and run the tools that it asks for, until it answers without one."""
     for _ in range(agent.max_steps):
         content = call_model(messages, agent)
-        reply = {"role": "assistant", "content": content}
-        text = text_of(content)
+        reply, text = {"role": "assistant", "content": content}, text_of(content)
         calls = [block for block in content if block["type"] == "tool_use"]
-        if calls:
-            # Answer every call before running any: whatever stops us, the history stays valid.
-            results = [tool_result(call, INTERRUPTED, is_error=True) for call in calls]
-            messages += [reply, {"role": "user", "content": results}]
-            show(text)
-            for index, call in enumerate(calls):
-                results[index] = run_tool(call, agent)  # this list is already in messages
-            continue
-        if content:  # the API rejects an empty message
-            messages.append(reply)
-        return text
+        if not calls:
+            if content:  # the API rejects an empty message
+                messages.append(reply)
+            return text
+        show(text)
+        # Answer every call before running any: whatever stops us, the history stays valid.
+        results = [tool_result(call, INTERRUPTED, is_error=True) for call in calls]
+        messages += [reply, {"role": "user", "content": results}]
+        for index, call in enumerate(calls):
+            results[index] = run_tool(call, agent)  # this list is already in messages
     raise LimitReached("max_steps", f"Stopped after {agent.max_steps} steps without an answer.")
 
 
@@ -63,50 +62,19 @@ class Agent:
     max_steps: int = 100
 
 
-class TurnFailed(Exception):
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
-
-
-class LimitReached(TurnFailed):
-    """The agent used up what it was allowed."""
-
-
 def call_model(messages: list[Json], agent: Agent) -> list[Json]:
     """The model remembers nothing, so every request carries the whole history."""
-    client = connect(*MAIN_ENDPOINT)
-    try:
-        show_status("waiting for the model")
-        response = client.messages.create(
-            model=MODEL_ID,
-            system=f"{agent.system}\n\n{SURROUNDINGS}",
-            tools=agent.tools,
-            messages=cast(Any, messages),
-            max_tokens=16_000,
-        )
-    except (anthropic.APIError, json.JSONDecodeError) as error:
-        cause = f"{type(error).__name__} from {client.base_url.host}: {error}"
-        raise TurnFailed("api_error", start_of(" ".join(cause.split()))) from error
-    finally:
-        show_status("")
-    if not isinstance(getattr(response, "content", None), list):
-        raise TurnFailed("api_error", "The server's reply is not a message. Check the base URL.")
-    # The trip through bytes replaces broken Unicode, which could never be sent back.
-    reply = json.loads(json.dumps(response.to_dict(), ensure_ascii=False).encode(errors="replace"))
-    return accept(reply)
-
-
-def accept(reply: Json) -> list[Json]:
-    """The blocks of a reply that are safe to act on and to send back."""
-    reason = str(reply.get("stop_reason"))
-    if reason not in ("end_turn", "tool_use", "stop_sequence"):
-        # A cut-off tool call looks whole, so nothing in such a reply can be trusted.
-        raise TurnFailed(reason, f"The reply did not finish ({reason}), so none of it was used.")
-    content = [block for block in reply["content"] if block["type"] != "text" or text_of([block])]
-    while content and content[-1]["type"].endswith("thinking"):  # a message may not end in one
-        content.pop()
-    return content
+    client, model = connect(*MAIN_ENDPOINT), MODEL_ID
+    request: Json = {
+        "model": model,
+        "system": f"{agent.system}\n\n{SURROUNDINGS}",
+        "tools": agent.tools,
+        "messages": messages,
+        "max_tokens": 16_000,
+    }
+    with sending(request, agent):
+        response = client.messages.create(**request)
+    return accept(read_reply(response, agent))  # its blocks, as dicts; a cut-off reply raises
 
 
 def text_of(content: list[Json]) -> str:
@@ -118,25 +86,32 @@ def user_message(text: str) -> Json:
 
 
 def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
-    """Answer one prompt. Every failure ends here, and the conversation survives it."""
-    answer = ""
-    try:
+    """Answer one prompt, and say whether that worked."""
+    with surviving_failure(messages, agent, prompt):  # it ends the turn, not the conversation
         messages.append(user_message(prompt))
-        answer = agent_loop(messages, agent)
-        if not answer:
+        if not (answer := agent_loop(messages, agent)):
             raise TurnFailed("empty_reply", "The model's reply was empty.")
         print(inert(answer), flush=True)
-    except (Exception, KeyboardInterrupt) as error:
-        note = f"[Turn ended: {reason_for(error)}] {error}"
-        messages.append(user_message(note))  # so that the model knows too
-        show(note, RED)
-    return bool(answer)
+        return True
+    return False
 
 
-def reason_for(error: BaseException) -> str:
-    if isinstance(error, TurnFailed):
-        return error.reason
-    return "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
+def main() -> int:
+    options = start_up()
+    messages: list[Json] = []  # all the memory there is. MAIN is Agent(SYSTEM, TOOLS)
+    if options.prompt:
+        return 0 if run_turn(messages, MAIN, options.prompt) else 1
+    while True:
+        try:
+            prompt = input("you> " if sys.stdin.isatty() and sys.stdout.isatty() else "").strip()
+            if prompt in ("q", "exit"):
+                return 0
+            if prompt:
+                run_turn(messages, MAIN, prompt)
+        except KeyboardInterrupt:
+            show("\n(q leaves)", DIM)
+        except EOFError:
+            return 0
 
 
 # ---- Tools ---------------------------------------------------------------------------------------
@@ -148,7 +123,7 @@ class ToolError(Exception):
 
 def run_tool(call: Json, agent: Agent) -> Json:
     show(f"> {describe(call)}", CYAN)
-    if refusal := check_call(call, agent):
+    if refusal := check_call(call, agent):  # an unknown tool, or input that does not fit
         result = tool_result(call, f"Error: {refusal}", is_error=True)
     else:
         try:
@@ -157,13 +132,6 @@ def run_tool(call: Json, agent: Agent) -> Json:
             result = tool_result(call, f"Error: {error}", is_error=True)
     show(indent(start_of(result["content"])), RED if result["is_error"] else DIM)
     return result
-
-
-def check_call(call: Json, agent: Agent) -> str | None:
-    """What is wrong with a call, if anything: a model can ask for whatever it likes."""
-    if call["name"] not in [tool["name"] for tool in agent.tools]:
-        return f"unknown tool {call['name']}. Use bash."
-    return None if isinstance(call["input"].get("command"), str) else "command must be a string."
 
 
 def tool_result(call: Json, output: str, is_error: bool = False) -> Json:
@@ -186,8 +154,7 @@ TOOLS = [
 
 def bash(command: str) -> str:
     """Run a command in a new shell in the workspace, with no input."""
-    # A file, not a pipe: it takes no memory, and a background job cannot keep us waiting.
-    with tempfile.TemporaryFile() as log:
+    with tempfile.TemporaryFile() as log:  # a pipe would keep us waiting for a background job
         problem = run_in_shell(command, log)
         output = read_ends(log)
     if problem:
@@ -195,8 +162,81 @@ def bash(command: str) -> str:
     return output if output.strip() else "(no output, exit code 0)"
 
 
-# ---- Plumbing, safe to skip from here on: text and the terminal ----------------------------------
+# ==== End of the lesson. Look things up below only when you need them. ============================
+# ---- Toolbox: turns, requests and calls ----------------------------------------------------------
 
+
+class TurnFailed(Exception):
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class LimitReached(TurnFailed):
+    """The agent used up what it was allowed."""
+
+
+@contextlib.contextmanager
+def sending(request: Json, agent: Agent) -> Iterator[None]:
+    """Show that we are waiting, and turn the SDK's errors into TurnFailed."""
+    try:
+        show_status("waiting for the model")
+        yield
+    except (anthropic.APIError, json.JSONDecodeError) as error:
+        source = f" from {error.request.url.host}" if isinstance(error, anthropic.APIError) else ""
+        cause = f"{type(error).__name__}{source}: {error}"
+        raise TurnFailed("api_error", start_of(" ".join(cause.split()))) from error
+    finally:
+        show_status("")
+
+
+def read_reply(response: Any, agent: Agent) -> Json:
+    if not isinstance(getattr(response, "content", None), list):
+        raise TurnFailed("api_error", "The server's reply is not a message. Check the base URL.")
+    # The trip through bytes replaces broken Unicode, which could never be sent back.
+    reply = json.loads(json.dumps(response.to_dict(), ensure_ascii=False).encode(errors="replace"))
+    return cast(Json, reply)
+
+
+def accept(reply: Json) -> list[Json]:
+    """The blocks of a reply that are safe to act on and to send back."""
+    reason = str(reply.get("stop_reason"))
+    if reason not in ("end_turn", "tool_use", "stop_sequence"):
+        # A cut-off tool call looks whole, so nothing in such a reply can be trusted.
+        raise TurnFailed(reason, f"The reply did not finish ({reason}), so none of it was used.")
+    content = [block for block in reply["content"] if block["type"] != "text" or text_of([block])]
+    while content and content[-1]["type"].endswith("thinking"):  # a message may not end in one
+        content.pop()
+    return content
+
+
+@contextlib.contextmanager
+def surviving_failure(messages: list[Json], agent: Agent, prompt: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        note = f"[Turn ended: {reason_for(error)}] {error}"
+        messages.append(user_message(note))  # so that the model knows too
+        show(note, RED)
+
+
+def reason_for(error: BaseException) -> str:
+    if isinstance(error, TurnFailed):
+        return error.reason
+    return "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
+
+
+def check_call(call: Json, agent: Agent) -> str | None:
+    """What is wrong with a call, if anything: a model can ask for whatever it likes."""
+    if call["name"] not in [tool["name"] for tool in agent.tools]:
+        return f"unknown tool {call['name']}. Use bash."
+    return None if isinstance(call["input"].get("command"), str) else "command must be a string."
+
+
+# ---- Toolbox: text, the terminal and the shell ---------------------------------------------------
+
+MAX_RESULT = 20_000  # characters
+MAX_OUTPUT = 256 * 2**20  # bytes that a command may print
 DIM, RED, YELLOW, CYAN = "2", "31", "33", "36"
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -211,12 +251,9 @@ def clean(text: str) -> str:
 def clip(text: str, limit: int = MAX_RESULT, unread: int = 0) -> str:
     """Keep both ends: a command starts with what it does and ends with how it went."""
     text, keep = clean(text), max(limit // 2 - 60, 0)  # clean first, or a cut could split a key
-    if len(text) <= max(limit, 120):
-        return text
-    note = (
-        f"[{len(text) - 2 * keep + unread:,} characters cut. Ask for a smaller part to see them.]"
-    )
-    return f"{text[:keep]}\n{note}\n{text[len(text) - keep :]}"
+    cut = len(text) - 2 * keep + unread
+    note = f"\n[{cut:,} characters cut. Ask for a smaller part to see them.]\n"
+    return text if len(text) <= max(limit, 120) else text[:keep] + note + text[len(text) - keep :]
 
 
 def start_of(text: str) -> str:
@@ -267,9 +304,6 @@ def prepare_terminal() -> None:
             readline.parse_and_bind("set enable-bracketed-paste on")  # a paste is one prompt
 
 
-# ---- Plumbing: the shell -------------------------------------------------------------------------
-
-
 def find_bash() -> str | None:
     folders = os.get_exec_path()
     if sys.platform == "win32":  # Windows' own bash.exe starts WSL, which is another machine
@@ -282,17 +316,11 @@ def run_in_shell(command: str, log: IO[bytes]) -> str | None:
     """Run a command to its end, or kill it with all that it started. Says what went wrong."""
     # A background job outlives the watch below, so the system caps the size of its files.
     cap = f"ulimit -S -f {8 * MAX_OUTPUT // 1024} 2>/dev/null"
+    program = [BASH, "-c", f"{cap}; {command}"] if BASH else command
+    env = {name: value for name, value in os.environ.items() if name not in KEY_NAMES}
+    wiring: Json = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "cwd": WORKSPACE}
     deadline = time.monotonic() + BASH_TIMEOUT
-    process = subprocess.Popen(
-        [BASH, "-c", f"{cap}; {command}"] if BASH else command,
-        shell=not BASH,
-        cwd=WORKSPACE,
-        env={name: value for name, value in os.environ.items() if name not in KEY_NAMES},
-        stdin=subprocess.DEVNULL,
-        stdout=log,
-        stderr=log,
-        start_new_session=True,
-    )
+    process = subprocess.Popen(program, shell=not BASH, env=env, start_new_session=True, **wiring)
     try:
         while process.poll() is None:
             if time.monotonic() > deadline:
@@ -304,9 +332,8 @@ def run_in_shell(command: str, log: IO[bytes]) -> str | None:
     finally:
         if process.returncode is None:
             if sys.platform == "win32":
-                subprocess.run(
-                    ["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True
-                )
+                taskkill = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
+                subprocess.run(taskkill, capture_output=True)
             else:
                 with contextlib.suppress(OSError):  # it may have ended just now
                     os.killpg(process.pid, signal.SIGKILL)
@@ -324,7 +351,7 @@ def read_ends(log: IO[bytes]) -> str:
     return clip((head + log.read(end)).decode(errors="replace"), MAX_RESULT - 100, unread)
 
 
-# ---- Plumbing: settings and the command line -----------------------------------------------------
+# ---- Toolbox: settings and the command line ------------------------------------------------------
 
 
 def refuse(problem: str) -> NoReturn:
@@ -400,7 +427,7 @@ class Parser(argparse.ArgumentParser):
         refuse(f"{message}. Put the prompt in quotes; --help lists the flags.")
 
 
-def main() -> int:
+def start_up() -> argparse.Namespace:
     prepare_terminal()
     parser = Parser(description=__doc__)
     parser.add_argument("prompt", nargs="?", help="answer this and leave; else, a conversation")
@@ -409,20 +436,7 @@ def main() -> int:
         parser.error("The prompt is empty")
     connect(*MAIN_ENDPOINT)  # a bad setting should stop us now, not in the middle of a turn
     show("This lesson runs the model's commands without asking.", YELLOW)
-    messages: list[Json] = []
-    if options.prompt:
-        return 0 if run_turn(messages, MAIN, options.prompt) else 1
-    while True:
-        try:
-            prompt = input("you> " if sys.stdin.isatty() and sys.stdout.isatty() else "").strip()
-            if prompt in ("q", "exit"):
-                return 0
-            if prompt:
-                run_turn(messages, MAIN, prompt)
-        except KeyboardInterrupt:
-            show("\n(q leaves)", DIM)
-        except EOFError:
-            return 0
+    return options
 
 
 if __name__ == "__main__":

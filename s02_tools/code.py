@@ -1,4 +1,6 @@
-"""Lesson 2: a table of tools, and file tools that stay in the workspace."""
+"""Lesson 2: a table of tools, and file tools that stay in the workspace.
+
+Read the section "Tools". Stop at the ==== banner: the rest is a toolbox."""
 
 from __future__ import annotations
 
@@ -31,8 +33,6 @@ Json = dict[str, Any]
 
 SYSTEM = "You are a coding agent. Do the task with your tools, check your work, and answer briefly."
 INTERRUPTED = "Error: interrupted. This call may have run in part, or not at all."
-MAX_RESULT = 20_000  # characters
-MAX_OUTPUT = 256 * 2**20  # bytes that a command may print
 
 
 # ---- The loop ------------------------------------------------------------------------------------
@@ -42,20 +42,18 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
     """Call the model and run the tools that it asks for, until it answers without one."""
     for _ in range(agent.max_steps):
         content = call_model(messages, agent)
-        reply = {"role": "assistant", "content": content}
-        text = text_of(content)
+        reply, text = {"role": "assistant", "content": content}, text_of(content)
         calls = [block for block in content if block["type"] == "tool_use"]
-        if calls:
-            # Answer every call before running any: whatever stops us, the history stays valid.
-            results = [tool_result(call, INTERRUPTED, is_error=True) for call in calls]
-            messages += [reply, {"role": "user", "content": results}]
-            show(text)
-            for index, call in enumerate(calls):
-                results[index] = run_tool(call, agent)  # this list is already in messages
-            continue
-        if content:  # the API rejects an empty message
-            messages.append(reply)
-        return text
+        if not calls:
+            if content:  # the API rejects an empty message
+                messages.append(reply)
+            return text
+        show(text)
+        # Answer every call before running any: whatever stops us, the history stays valid.
+        results = [tool_result(call, INTERRUPTED, is_error=True) for call in calls]
+        messages += [reply, {"role": "user", "content": results}]
+        for index, call in enumerate(calls):
+            results[index] = run_tool(call, agent)  # this list is already in messages
     raise LimitReached("max_steps", f"Stopped after {agent.max_steps} steps without an answer.")
 
 
@@ -68,50 +66,19 @@ class Agent:
     max_steps: int = 100
 
 
-class TurnFailed(Exception):
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
-
-
-class LimitReached(TurnFailed):
-    """The agent used up what it was allowed."""
-
-
 def call_model(messages: list[Json], agent: Agent) -> list[Json]:
     """The model remembers nothing, so every request carries the whole history."""
-    client = connect(*MAIN_ENDPOINT)
-    try:
-        show_status("waiting for the model")
-        response = client.messages.create(
-            model=MODEL_ID,
-            system=f"{agent.system}\n\n{SURROUNDINGS}",
-            tools=[tool.definition for tool in agent.tools.values()],
-            messages=cast(Any, messages),
-            max_tokens=16_000,
-        )
-    except (anthropic.APIError, json.JSONDecodeError) as error:
-        cause = f"{type(error).__name__} from {client.base_url.host}: {error}"
-        raise TurnFailed("api_error", start_of(" ".join(cause.split()))) from error
-    finally:
-        show_status("")
-    if not isinstance(getattr(response, "content", None), list):
-        raise TurnFailed("api_error", "The server's reply is not a message. Check the base URL.")
-    # The trip through bytes replaces broken Unicode, which could never be sent back.
-    reply = json.loads(json.dumps(response.to_dict(), ensure_ascii=False).encode(errors="replace"))
-    return accept(reply)
-
-
-def accept(reply: Json) -> list[Json]:
-    """The blocks of a reply that are safe to act on and to send back."""
-    reason = str(reply.get("stop_reason"))
-    if reason not in ("end_turn", "tool_use", "stop_sequence"):
-        # A cut-off tool call looks whole, so nothing in such a reply can be trusted.
-        raise TurnFailed(reason, f"The reply did not finish ({reason}), so none of it was used.")
-    content = [block for block in reply["content"] if block["type"] != "text" or text_of([block])]
-    while content and content[-1]["type"].endswith("thinking"):  # a message may not end in one
-        content.pop()
-    return content
+    client, model = connect(*MAIN_ENDPOINT), MODEL_ID
+    request: Json = {
+        "model": model,
+        "system": f"{agent.system}\n\n{SURROUNDINGS}",
+        "tools": [tool.definition for tool in agent.tools.values()],
+        "messages": messages,
+        "max_tokens": 16_000,
+    }
+    with sending(request, agent):
+        response = client.messages.create(**request)
+    return accept(read_reply(response, agent))  # its blocks, as dicts; a cut-off reply raises
 
 
 def text_of(content: list[Json]) -> str:
@@ -123,25 +90,32 @@ def user_message(text: str) -> Json:
 
 
 def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
-    """Answer one prompt. Every failure ends here, and the conversation survives it."""
-    answer = ""
-    try:
+    """Answer one prompt, and say whether that worked."""
+    with surviving_failure(messages, agent, prompt):  # it ends the turn, not the conversation
         messages.append(user_message(prompt))
-        answer = agent_loop(messages, agent)
-        if not answer:
+        if not (answer := agent_loop(messages, agent)):
             raise TurnFailed("empty_reply", "The model's reply was empty.")
         print(inert(answer), flush=True)
-    except (Exception, KeyboardInterrupt) as error:
-        note = f"[Turn ended: {reason_for(error)}] {error}"
-        messages.append(user_message(note))  # so that the model knows too
-        show(note, RED)
-    return bool(answer)
+        return True
+    return False
 
 
-def reason_for(error: BaseException) -> str:
-    if isinstance(error, TurnFailed):
-        return error.reason
-    return "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
+def main() -> int:
+    options = start_up()
+    messages: list[Json] = []  # all the memory there is. MAIN is Agent(SYSTEM, TOOLS)
+    if options.prompt:
+        return 0 if run_turn(messages, MAIN, options.prompt) else 1
+    while True:
+        try:
+            prompt = input("you> " if sys.stdin.isatty() and sys.stdout.isatty() else "").strip()
+            if prompt in ("q", "exit"):
+                return 0
+            if prompt:
+                run_turn(messages, MAIN, prompt)
+        except KeyboardInterrupt:
+            show("\n(q leaves)", DIM)
+        except EOFError:
+            return 0
 
 
 # ---- Tools ---------------------------------------------------------------------------------------
@@ -153,7 +127,7 @@ class ToolError(Exception):
 
 def run_tool(call: Json, agent: Agent) -> Json:
     show(f"> {describe(call)}", CYAN)
-    if refusal := check_call(call, agent):
+    if refusal := check_call(call, agent):  # an unknown tool, or input that does not fit
         result = tool_result(call, f"Error: {refusal}", is_error=True)
     else:
         try:
@@ -162,13 +136,6 @@ def run_tool(call: Json, agent: Agent) -> Json:
             result = tool_result(call, f"Error: {error}", is_error=True)
     show(indent(start_of(result["content"])), RED if result["is_error"] else DIM)
     return result
-
-
-def check_call(call: Json, agent: Agent) -> str | None:
-    """What is wrong with a call, if anything: a model can ask for whatever it likes."""
-    if call["name"] not in agent.tools:
-        return f"unknown tool {call['name']}. Use one of: {', '.join(agent.tools)}."
-    return mismatch("input", call["input"], agent.tools[call["name"]].definition["input_schema"])
 
 
 def tool_result(call: Json, output: str, is_error: bool = False) -> Json:
@@ -184,9 +151,6 @@ class Tool:
 
 TOOLS: dict[str, Tool] = {}
 TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
-JSON_TYPES = dict(
-    string=str, integer=int, number=int | float, boolean=bool, array=list, object=dict
-)
 
 
 def tool(**properties: Json) -> Callable[[Callable[..., str]], Callable[..., str]]:
@@ -202,6 +166,136 @@ def tool(**properties: Json) -> Callable[[Callable[..., str]], Callable[..., str
         return handler
 
     return register
+
+
+@tool(command=TEXT)
+def bash(command: str) -> str:
+    """Run a command in a new shell in the workspace, with no input."""
+    with tempfile.TemporaryFile() as log:  # a pipe would keep us waiting for a background job
+        problem = run_in_shell(command, log)
+        output = read_ends(log)
+    if problem:
+        raise ToolError(f"{problem}\n{output}")
+    return output if output.strip() else "(no output, exit code 0)"
+
+
+def resolve(path: str) -> Path:
+    """The workspace boundary. Links and `..` are followed first, and then judged."""
+    resolved = Path(os.path.realpath(WORKSPACE / path))
+    if not resolved.is_relative_to(WORKSPACE):
+        raise ToolError(f"{path} is outside the workspace.")
+    return resolved
+
+
+@tool(path=TEXT, offset=INTEGER, limit=INTEGER)
+def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
+    """Read a text file: up to `limit` numbered lines, from line `offset` (the first is 1)."""
+    return read_page(resolve(path), offset, limit)
+
+
+@tool(path=TEXT, content=TEXT)
+def write_file(path: str, content: str) -> str:
+    """Create a file, with any folders that it needs, or replace all of its content."""
+    save(resolve(path), content.encode())
+    return f"Wrote {path}."
+
+
+@tool(path=TEXT, old_text=TEXT, new_text=TEXT)
+def edit_file(path: str, old_text: str, new_text: str) -> str:
+    """Replace old_text, which must occur exactly once. Leave out read_file's line numbers."""
+    save(resolve(path), replace_once(resolve(path), old_text, new_text))
+    return f"Edited {path}."
+
+
+@tool(pattern=TEXT)
+def glob(pattern: str) -> str:
+    """List files by path: *.py in the top folder, src/**/*.py at any depth under src.
+    No {a,b}. Like grep, it skips .git, node_modules and virtual environments."""
+    wanted = relative(resolve(pattern)).split("/")
+    paths = map(relative, walk(WORKSPACE))
+    return "\n".join(path for path in paths if matches(path.split("/"), wanted)) or "No files."
+
+
+@tool(pattern=TEXT, path=TEXT)
+def grep(pattern: str, path: str = ".") -> str:
+    """Find lines that match a Python regular expression, in a file or under a folder."""
+    return search(pattern, resolve(path)) or "No matches."
+
+
+# ==== End of the lesson. Look things up below only when you need them. ============================
+# ---- Toolbox: turns, requests and calls ----------------------------------------------------------
+
+
+class TurnFailed(Exception):
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class LimitReached(TurnFailed):
+    """The agent used up what it was allowed."""
+
+
+@contextlib.contextmanager
+def sending(request: Json, agent: Agent) -> Iterator[None]:
+    """Show that we are waiting, and turn the SDK's errors into TurnFailed."""
+    try:
+        show_status("waiting for the model")
+        yield
+    except (anthropic.APIError, json.JSONDecodeError) as error:
+        source = f" from {error.request.url.host}" if isinstance(error, anthropic.APIError) else ""
+        cause = f"{type(error).__name__}{source}: {error}"
+        raise TurnFailed("api_error", start_of(" ".join(cause.split()))) from error
+    finally:
+        show_status("")
+
+
+def read_reply(response: Any, agent: Agent) -> Json:
+    if not isinstance(getattr(response, "content", None), list):
+        raise TurnFailed("api_error", "The server's reply is not a message. Check the base URL.")
+    # The trip through bytes replaces broken Unicode, which could never be sent back.
+    reply = json.loads(json.dumps(response.to_dict(), ensure_ascii=False).encode(errors="replace"))
+    return cast(Json, reply)
+
+
+def accept(reply: Json) -> list[Json]:
+    """The blocks of a reply that are safe to act on and to send back."""
+    reason = str(reply.get("stop_reason"))
+    if reason not in ("end_turn", "tool_use", "stop_sequence"):
+        # A cut-off tool call looks whole, so nothing in such a reply can be trusted.
+        raise TurnFailed(reason, f"The reply did not finish ({reason}), so none of it was used.")
+    content = [block for block in reply["content"] if block["type"] != "text" or text_of([block])]
+    while content and content[-1]["type"].endswith("thinking"):  # a message may not end in one
+        content.pop()
+    return content
+
+
+@contextlib.contextmanager
+def surviving_failure(messages: list[Json], agent: Agent, prompt: str) -> Iterator[None]:
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        note = f"[Turn ended: {reason_for(error)}] {error}"
+        messages.append(user_message(note))  # so that the model knows too
+        show(note, RED)
+
+
+def reason_for(error: BaseException) -> str:
+    if isinstance(error, TurnFailed):
+        return error.reason
+    return "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
+
+
+def check_call(call: Json, agent: Agent) -> str | None:
+    """What is wrong with a call, if anything: a model can ask for whatever it likes."""
+    if call["name"] not in agent.tools:
+        return f"unknown tool {call['name']}. Use one of: {', '.join(agent.tools)}."
+    return mismatch("input", call["input"], agent.tools[call["name"]].definition["input_schema"])
+
+
+JSON_TYPES = dict(
+    string=str, integer=int, number=int | float, boolean=bool, array=list, object=dict
+)
 
 
 def mismatch(name: str, value: Any, schema: Json) -> str | None:
@@ -222,25 +316,17 @@ def mismatch(name: str, value: Any, schema: Json) -> str | None:
     return None
 
 
-@tool(command=TEXT)
-def bash(command: str) -> str:
-    """Run a command in a new shell in the workspace, with no input."""
-    # A file, not a pipe: it takes no memory, and a background job cannot keep us waiting.
-    with tempfile.TemporaryFile() as log:
-        problem = run_in_shell(command, log)
-        output = read_ends(log)
-    if problem:
-        raise ToolError(f"{problem}\n{output}")
-    return output if output.strip() else "(no output, exit code 0)"
+# ---- Toolbox: files ------------------------------------------------------------------------------
+
+MAX_FILE = 50 * 2**20  # bytes
+SKIPPED = {".git", ".traces", ".venv", "venv", "__pycache__", "node_modules"}
+LINE_END = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)")  # any style, but never half of a CRLF
 
 
-@tool(path=TEXT, offset=INTEGER, limit=INTEGER)
-def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
-    """Read a text file: up to `limit` numbered lines, from line `offset` (the first is 1)."""
-    lines = read_lines(resolve(path))
+def read_page(file: Path, offset: int, limit: int) -> str:
+    lines, page = read_lines(file), ""
     if limit < 1 or not 1 <= offset <= max(len(lines), 1):
-        raise ToolError(f"offset and limit start at 1, and {path} has {len(lines)} lines.")
-    page = ""
+        raise ToolError(f"offset and limit start at 1, and the file has {len(lines)} lines.")
     for number, line in enumerate(lines[offset - 1 :], offset):
         if page and (number == offset + limit or len(page) + len(line) > MAX_RESULT - 100):
             return f"{page}[The file has {len(lines)} lines. Go on with offset={number}.]"
@@ -248,78 +334,38 @@ def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
     return page
 
 
-@tool(path=TEXT, content=TEXT)
-def write_file(path: str, content: str) -> str:
-    """Create a file, with any folders that it needs, or replace all of its content."""
-    save(resolve(path), content.encode())
-    return f"Wrote {path}."
-
-
-@tool(path=TEXT, old_text=TEXT, new_text=TEXT)
-def edit_file(path: str, old_text: str, new_text: str) -> str:
-    """Replace old_text, which must occur exactly once. Leave out read_file's line numbers."""
+def replace_once(file: Path, old_text: str, new_text: str) -> bytes:
+    (text, encoding), path = load(file), relative(file)
     if not old_text:
         raise ToolError("old_text is empty. To write a whole file, use write_file.")
-    text, encoding = load(resolve(path))
     # The model writes LF whatever the file has, so each of its line ends matches any style.
     pattern = re.compile(LINE_END.pattern.join(map(re.escape, LINE_END.split(old_text))))
-    match = pattern.search(text)
-    if not match:
+    if not (match := pattern.search(text)):
         raise ToolError(f"old_text was not found in {path}. Read the file and copy it exactly.")
     if pattern.search(text, match.start() + 1):
         raise ToolError(f"old_text occurs more than once in {path}. Include more lines around it.")
     if line_end := LINE_END.search(text, match.start()) or LINE_END.search(text):
         new_text = LINE_END.sub(line_end[0], new_text)
-    edited = text[: match.start()] + new_text + text[match.end() :]
+    with contextlib.suppress(UnicodeEncodeError):
+        return pattern.sub(lambda _: new_text, text, 1).encode(encoding, "surrogateescape")
+    raise ToolError(f"{path} is in {encoding}, which lacks a character of new_text.")
+
+
+def search(pattern: str, root: Path) -> str:
     try:
-        save(resolve(path), edited.encode(encoding, "surrogateescape"))
-    except UnicodeEncodeError as error:
-        raise ToolError(f"{path} is in {encoding}, which lacks a character of new_text.") from error
-    return f"Edited {path}."
-
-
-@tool(pattern=TEXT)
-def glob(pattern: str) -> str:
-    """List files by path: *.py in the top folder, src/**/*.py at any depth under src.
-    No {a,b}. Like grep, it skips .git, node_modules and virtual environments."""
-    wanted = relative(resolve(pattern)).split("/")
-    paths = map(relative, walk(WORKSPACE))
-    return "\n".join(path for path in paths if matches(path.split("/"), wanted)) or "No files."
-
-
-@tool(pattern=TEXT, path=TEXT)
-def grep(pattern: str, path: str = ".") -> str:
-    """Find lines that match a Python regular expression, in a file or under a folder."""
-    try:
-        search = re.compile(pattern).search
+        find, found = re.compile(pattern).search, ""
     except re.error as error:
         raise ToolError(f"pattern is not a valid regular expression: {error}.") from error
-    root, found = resolve(path), ""
     if not root.is_dir():
         load(root)  # a file that was asked for by name must say why it cannot be read
     for file in walk(root) if root.is_dir() else [str(root)]:
         with contextlib.suppress(ToolError, OSError):  # binary or unreadable
             for number, line in enumerate(read_lines(file), 1):
-                if search(line):
+                if find(line):
                     found += f"{relative(file)}:{number}: {start_of(line)}\n"
                     if len(found) > MAX_RESULT - 1000:
                         return f"{found}[Stopped here. Narrow the pattern or the path for more.]"
-    return found or "No matches."
-
-
-# ---- Files ---------------------------------------------------------------------------------------
-
-MAX_FILE = 50 * 2**20  # bytes
-SKIPPED = {".git", ".traces", ".venv", "venv", "__pycache__", "node_modules"}
-LINE_END = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)")  # any style, but never half of a CRLF
-
-
-def resolve(path: str) -> Path:
-    """The workspace boundary. Links and `..` are followed first, and then judged."""
-    resolved = Path(os.path.realpath(WORKSPACE / path))
-    if not resolved.is_relative_to(WORKSPACE):
-        raise ToolError(f"{path} is outside the workspace.")
-    return resolved
+    return found
 
 
 def relative(path: str | Path) -> str:
@@ -392,8 +438,10 @@ def save(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-# ---- Plumbing, safe to skip from here on: text and the terminal ----------------------------------
+# ---- Toolbox: text, the terminal and the shell ---------------------------------------------------
 
+MAX_RESULT = 20_000  # characters
+MAX_OUTPUT = 256 * 2**20  # bytes that a command may print
 DIM, RED, YELLOW, CYAN = "2", "31", "33", "36"
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -408,12 +456,9 @@ def clean(text: str) -> str:
 def clip(text: str, limit: int = MAX_RESULT, unread: int = 0) -> str:
     """Keep both ends: a command starts with what it does and ends with how it went."""
     text, keep = clean(text), max(limit // 2 - 60, 0)  # clean first, or a cut could split a key
-    if len(text) <= max(limit, 120):
-        return text
-    note = (
-        f"[{len(text) - 2 * keep + unread:,} characters cut. Ask for a smaller part to see them.]"
-    )
-    return f"{text[:keep]}\n{note}\n{text[len(text) - keep :]}"
+    cut = len(text) - 2 * keep + unread
+    note = f"\n[{cut:,} characters cut. Ask for a smaller part to see them.]\n"
+    return text if len(text) <= max(limit, 120) else text[:keep] + note + text[len(text) - keep :]
 
 
 def start_of(text: str) -> str:
@@ -464,9 +509,6 @@ def prepare_terminal() -> None:
             readline.parse_and_bind("set enable-bracketed-paste on")  # a paste is one prompt
 
 
-# ---- Plumbing: the shell -------------------------------------------------------------------------
-
-
 def find_bash() -> str | None:
     folders = os.get_exec_path()
     if sys.platform == "win32":  # Windows' own bash.exe starts WSL, which is another machine
@@ -479,17 +521,11 @@ def run_in_shell(command: str, log: IO[bytes]) -> str | None:
     """Run a command to its end, or kill it with all that it started. Says what went wrong."""
     # A background job outlives the watch below, so the system caps the size of its files.
     cap = f"ulimit -S -f {8 * MAX_OUTPUT // 1024} 2>/dev/null"
+    program = [BASH, "-c", f"{cap}; {command}"] if BASH else command
+    env = {name: value for name, value in os.environ.items() if name not in KEY_NAMES}
+    wiring: Json = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "cwd": WORKSPACE}
     deadline = time.monotonic() + BASH_TIMEOUT
-    process = subprocess.Popen(
-        [BASH, "-c", f"{cap}; {command}"] if BASH else command,
-        shell=not BASH,
-        cwd=WORKSPACE,
-        env={name: value for name, value in os.environ.items() if name not in KEY_NAMES},
-        stdin=subprocess.DEVNULL,
-        stdout=log,
-        stderr=log,
-        start_new_session=True,
-    )
+    process = subprocess.Popen(program, shell=not BASH, env=env, start_new_session=True, **wiring)
     try:
         while process.poll() is None:
             if time.monotonic() > deadline:
@@ -501,9 +537,8 @@ def run_in_shell(command: str, log: IO[bytes]) -> str | None:
     finally:
         if process.returncode is None:
             if sys.platform == "win32":
-                subprocess.run(
-                    ["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True
-                )
+                taskkill = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
+                subprocess.run(taskkill, capture_output=True)
             else:
                 with contextlib.suppress(OSError):  # it may have ended just now
                     os.killpg(process.pid, signal.SIGKILL)
@@ -521,7 +556,7 @@ def read_ends(log: IO[bytes]) -> str:
     return clip((head + log.read(end)).decode(errors="replace"), MAX_RESULT - 100, unread)
 
 
-# ---- Plumbing: settings and the command line -----------------------------------------------------
+# ---- Toolbox: settings and the command line ------------------------------------------------------
 
 
 def refuse(problem: str) -> NoReturn:
@@ -597,7 +632,7 @@ class Parser(argparse.ArgumentParser):
         refuse(f"{message}. Put the prompt in quotes; --help lists the flags.")
 
 
-def main() -> int:
+def start_up() -> argparse.Namespace:
     prepare_terminal()
     parser = Parser(description=__doc__)
     parser.add_argument("prompt", nargs="?", help="answer this and leave; else, a conversation")
@@ -606,20 +641,7 @@ def main() -> int:
         parser.error("The prompt is empty")
     connect(*MAIN_ENDPOINT)  # a bad setting should stop us now, not in the middle of a turn
     show("This lesson runs the model's commands without asking.", YELLOW)
-    messages: list[Json] = []
-    if options.prompt:
-        return 0 if run_turn(messages, MAIN, options.prompt) else 1
-    while True:
-        try:
-            prompt = input("you> " if sys.stdin.isatty() and sys.stdout.isatty() else "").strip()
-            if prompt in ("q", "exit"):
-                return 0
-            if prompt:
-                run_turn(messages, MAIN, prompt)
-        except KeyboardInterrupt:
-            show("\n(q leaves)", DIM)
-        except EOFError:
-            return 0
+    return options
 
 
 if __name__ == "__main__":

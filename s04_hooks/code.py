@@ -1,4 +1,6 @@
-"""Lesson 4: hooks add policy from outside the loop, and a trace records what happened."""
+"""Lesson 4: hooks add policy from outside the loop.
+
+Read agent_loop and "Hooks". Stop at the ==== banner: the rest is a toolbox."""
 
 from __future__ import annotations
 
@@ -31,9 +33,6 @@ Json = dict[str, Any]
 
 SYSTEM = "You are a coding agent. Do the task with your tools, check your work, and answer briefly."
 INTERRUPTED = "Error: interrupted. This call may have run in part, or not at all."
-MAX_RESULT = 20_000  # characters
-MAX_OUTPUT = 256 * 2**20  # bytes that a command may print
-MAX_SEND_BACKS = 3
 
 
 # ---- The loop ------------------------------------------------------------------------------------
@@ -44,29 +43,23 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
     sent_back = 0
     for _ in range(agent.max_steps):
         content = call_model(messages, agent)
-        reply = {"role": "assistant", "content": content}
-        text = text_of(content)
+        reply, text = {"role": "assistant", "content": content}, text_of(content)
         calls = [block for block in content if block["type"] == "tool_use"]
-        if calls:
-            # Answer every call before running any: whatever stops us, the history stays valid.
-            results = [tool_result(call, INTERRUPTED, is_error=True) for call in calls]
-            messages += [reply, {"role": "user", "content": results}]
-            show(text)
-            for index, call in enumerate(calls):
-                results[index] = run_tool(call, agent)  # this list is already in messages
-            continue
-        if content:  # the API rejects an empty message
-            messages.append(reply)
-        if objection := first_objection("Stop", agent, text):
-            trace(agent, "objection", text=objection)
-            if sent_back < MAX_SEND_BACKS:
+        if not calls:
+            if content:  # the API rejects an empty message
+                messages.append(reply)
+            objection = first_objection("Stop", agent, text)
+            if objection and may_send_back(agent, text, objection, sent_back):  # 3 times at most
                 sent_back += 1
-                show(start_of(text))
-                show(f"[Sent back] {objection}", RED)
                 messages.append(user_message(objection))
                 continue
-            show(f"[Not sent back again, so unverified] {objection}", RED)
-        return text
+            return text
+        show(text)
+        # Answer every call before running any: whatever stops us, the history stays valid.
+        results = [tool_result(call, INTERRUPTED, is_error=True) for call in calls]
+        messages += [reply, {"role": "user", "content": results}]
+        for index, call in enumerate(calls):
+            results[index] = run_tool(call, agent)  # this list is already in messages
     raise LimitReached("max_steps", f"Stopped after {agent.max_steps} steps without an answer.")
 
 
@@ -78,56 +71,25 @@ class Agent:
     tools: dict[str, Tool]
     max_steps: int = 100
     mode: str = "ask"
+    # Those four are all that the loop needs. For the hooks and the toolbox:
     session_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
     parent_session_id: str | None = None
     written: set[Path] = field(default_factory=set)  # in this turn
 
 
-class TurnFailed(Exception):
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(message)
-        self.reason = reason
-
-
-class LimitReached(TurnFailed):
-    """The agent used up what it was allowed."""
-
-
 def call_model(messages: list[Json], agent: Agent) -> list[Json]:
     """The model remembers nothing, so every request carries the whole history."""
-    client = connect(*MAIN_ENDPOINT)
-    try:
-        show_status("waiting for the model")
-        response = client.messages.create(
-            model=MODEL_ID,
-            system=f"{agent.system}\n\n{SURROUNDINGS}",
-            tools=[tool.definition for tool in agent.tools.values()],
-            messages=cast(Any, messages),
-            max_tokens=16_000,
-        )
-    except (anthropic.APIError, json.JSONDecodeError) as error:
-        cause = f"{type(error).__name__} from {client.base_url.host}: {error}"
-        raise TurnFailed("api_error", start_of(" ".join(cause.split()))) from error
-    finally:
-        show_status("")
-    if not isinstance(getattr(response, "content", None), list):
-        raise TurnFailed("api_error", "The server's reply is not a message. Check the base URL.")
-    # The trip through bytes replaces broken Unicode, which could never be sent back.
-    reply = json.loads(json.dumps(response.to_dict(), ensure_ascii=False).encode(errors="replace"))
-    trace(agent, "reply", **{key: reply.get(key) for key in ("content", "stop_reason", "usage")})
-    return accept(reply)
-
-
-def accept(reply: Json) -> list[Json]:
-    """The blocks of a reply that are safe to act on and to send back."""
-    reason = str(reply.get("stop_reason"))
-    if reason not in ("end_turn", "tool_use", "stop_sequence"):
-        # A cut-off tool call looks whole, so nothing in such a reply can be trusted.
-        raise TurnFailed(reason, f"The reply did not finish ({reason}), so none of it was used.")
-    content = [block for block in reply["content"] if block["type"] != "text" or text_of([block])]
-    while content and content[-1]["type"].endswith("thinking"):  # a message may not end in one
-        content.pop()
-    return content
+    client, model = connect(*MAIN_ENDPOINT), MODEL_ID
+    request: Json = {
+        "model": model,
+        "system": f"{agent.system}\n\n{SURROUNDINGS}",
+        "tools": [tool.definition for tool in agent.tools.values()],
+        "messages": messages,
+        "max_tokens": 16_000,
+    }
+    with sending(request, agent):
+        response = client.messages.create(**request)
+    return accept(read_reply(response, agent))  # its blocks, as dicts; a cut-off reply raises
 
 
 def text_of(content: list[Json]) -> str:
@@ -138,37 +100,36 @@ def user_message(text: str) -> Json:
     return {"role": "user", "content": clean(text)}
 
 
-def user_prompt(prompt: str, agent: Agent) -> Json:
-    trace(agent, "prompt", text=prompt)
-    return user_message(prompt)
-
-
 def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
-    """Answer one prompt. Every failure ends here, and the conversation survives it."""
-    answer = ""
-    try:
-        agent.written.clear()
+    """Answer one prompt, and say whether that worked."""
+    with surviving_failure(messages, agent, prompt):  # it ends the turn, not the conversation
         messages.append(user_prompt(prompt, agent))
         for hook in HOOKS["UserPromptSubmit"]:
             if addition := (run_hook("UserPromptSubmit", hook, agent, prompt) or "").strip():
                 messages.append(user_message(addition))
-        answer = agent_loop(messages, agent)
-        if not answer:
+        if not (answer := agent_loop(messages, agent)):
             raise TurnFailed("empty_reply", "The model's reply was empty.")
         print(inert(answer), flush=True)
-        trace(agent, "turn_ended", terminal_reason="completed")
-    except (Exception, KeyboardInterrupt) as error:
-        note = f"[Turn ended: {reason_for(error)}] {error}"
-        messages.append(user_message(note))  # so that the model knows too
-        show(note, RED)
-        trace(agent, "turn_ended", terminal_reason=reason_for(error), error=str(error))
-    return bool(answer)
+        return True
+    return False
 
 
-def reason_for(error: BaseException) -> str:
-    if isinstance(error, TurnFailed):
-        return error.reason
-    return "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
+def main() -> int:
+    options = start_up()
+    messages: list[Json] = []  # all the memory there is. MAIN is Agent(SYSTEM, TOOLS)
+    if options.prompt:
+        return 0 if run_turn(messages, MAIN, options.prompt) else 1
+    while True:
+        try:
+            prompt = input("you> " if sys.stdin.isatty() and sys.stdout.isatty() else "").strip()
+            if prompt in ("q", "exit"):
+                return 0
+            if prompt:
+                run_turn(messages, MAIN, prompt)
+        except KeyboardInterrupt:
+            show("\n(q leaves)", DIM)
+        except EOFError:
+            return 0
 
 
 # ---- Tools ---------------------------------------------------------------------------------------
@@ -180,9 +141,7 @@ class ToolError(Exception):
 
 def run_tool(call: Json, agent: Agent) -> Json:
     show(f"> {describe(call)}", CYAN)
-    trace(agent, "tool_call", id=call["id"], name=call["name"], input=call["input"])
     if refusal := check_call(call, agent) or first_objection("PreToolUse", agent, call):
-        trace(agent, "denial", id=call["id"], name=call["name"], reason=refusal)
         result = tool_result(call, f"Error: {refusal}", is_error=True)
     else:
         try:
@@ -192,16 +151,8 @@ def run_tool(call: Json, agent: Agent) -> Json:
         for hook in HOOKS["PostToolUse"]:
             if (replacement := run_hook("PostToolUse", hook, agent, call, result)) is not None:
                 result = tool_result(call, replacement, result["is_error"])
-    trace(agent, "tool_result", id=call["id"], text=result["content"], is_error=result["is_error"])
-    show(indent(start_of(result["content"])), RED if result["is_error"] else DIM)
+    show_result(call, result, agent, refusal)
     return result
-
-
-def check_call(call: Json, agent: Agent) -> str | None:
-    """What is wrong with a call, if anything: a model can ask for whatever it likes."""
-    if call["name"] not in agent.tools:
-        return f"unknown tool {call['name']}. Use one of: {', '.join(agent.tools)}."
-    return mismatch("input", call["input"], agent.tools[call["name"]].definition["input_schema"])
 
 
 def tool_result(call: Json, output: str, is_error: bool = False) -> Json:
@@ -217,9 +168,6 @@ class Tool:
 
 TOOLS: dict[str, Tool] = {}
 TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
-JSON_TYPES = dict(
-    string=str, integer=int, number=int | float, boolean=bool, array=list, object=dict
-)
 
 
 def tool(**properties: Json) -> Callable[[Callable[..., str]], Callable[..., str]]:
@@ -235,6 +183,226 @@ def tool(**properties: Json) -> Callable[[Callable[..., str]], Callable[..., str
         return handler
 
     return register
+
+
+@tool(command=TEXT)
+def bash(command: str) -> str:
+    """Run a command in a new shell in the workspace, with no input."""
+    with tempfile.TemporaryFile() as log:  # a pipe would keep us waiting for a background job
+        problem = run_in_shell(command, log)
+        output = read_ends(log)
+    if problem:
+        raise ToolError(f"{problem}\n{output}")
+    return output if output.strip() else "(no output, exit code 0)"
+
+
+def resolve(path: str) -> Path:
+    """The workspace boundary. Links and `..` are followed first, and then judged."""
+    resolved = Path(os.path.realpath(WORKSPACE / path))
+    if not resolved.is_relative_to(WORKSPACE):
+        raise ToolError(f"{path} is outside the workspace.")
+    return resolved
+
+
+@tool(path=TEXT, offset=INTEGER, limit=INTEGER)
+def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
+    """Read a text file: up to `limit` numbered lines, from line `offset` (the first is 1)."""
+    return read_page(resolve(path), offset, limit)
+
+
+@tool(path=TEXT, content=TEXT)
+def write_file(path: str, content: str) -> str:
+    """Create a file, with any folders that it needs, or replace all of its content."""
+    save(resolve(path), content.encode())
+    return f"Wrote {path}."
+
+
+@tool(path=TEXT, old_text=TEXT, new_text=TEXT)
+def edit_file(path: str, old_text: str, new_text: str) -> str:
+    """Replace old_text, which must occur exactly once. Leave out read_file's line numbers."""
+    save(resolve(path), replace_once(resolve(path), old_text, new_text))
+    return f"Edited {path}."
+
+
+@tool(pattern=TEXT)
+def glob(pattern: str) -> str:
+    """List files by path: *.py in the top folder, src/**/*.py at any depth under src.
+    No {a,b}. Like grep, it skips .git, node_modules and virtual environments."""
+    wanted = relative(resolve(pattern)).split("/")
+    paths = map(relative, walk(WORKSPACE))
+    return "\n".join(path for path in paths if matches(path.split("/"), wanted)) or "No files."
+
+
+@tool(pattern=TEXT, path=TEXT)
+def grep(pattern: str, path: str = ".") -> str:
+    """Find lines that match a Python regular expression, in a file or under a folder."""
+    return search(pattern, resolve(path)) or "No matches."
+
+
+# ---- Permissions ---------------------------------------------------------------------------------
+
+MODES = ("ask", "auto", "read-only")
+READ_ONLY_TOOLS = {"read_file", "glob", "grep"}  # any other tool is assumed to write
+
+
+def check_permission(agent: Agent, call: Json) -> str | None:
+    """Why a call may not run, or None if it may."""
+    writes = call["name"] not in READ_ONLY_TOOLS
+    if call["name"] == "bash" and (denied := DENIED_COMMAND.search(call["input"]["command"])):
+        return f"denied: {denied[1]} is never allowed."
+    if "path" in call["input"] and (problem := check_path(call["input"]["path"], writes)):
+        return f"denied: {problem}"
+    if not writes or agent.mode == "auto":
+        return None
+    if agent.mode == "read-only":
+        return f"denied: {call['name']} is not allowed in read-only mode."
+    return None if user_approves(call) else "denied by the user. Do not try another way round."
+
+
+def user_approves(call: Json) -> bool:
+    """Show the whole call, and take only a clear yes."""
+    for name, value in call["input"].items():
+        show(f"  {name}:\n{indent(str(value))}")
+    show(f"Allow {call['name']}? [y/N]", YELLOW)
+    try:
+        answer = input()
+    except EOFError:
+        answer = "(end of input)"
+    if not sys.stdin.isatty():
+        show(answer)  # or nobody could tell where that line of the pipe went
+    return answer.strip().lower() in ("y", "yes")
+
+
+# ---- Hooks ---------------------------------------------------------------------------------------
+
+Hook = Callable[..., str | None]
+HOOKS: dict[str, list[Hook]] = {
+    "UserPromptSubmit": [],  # (agent, prompt) -> text to add
+    "PreToolUse": [],  # (agent, call) -> a reason to deny it
+    "PostToolUse": [],  # (agent, call, result) -> text to replace the result
+    "Stop": [],  # (agent, answer) -> a reason to send the model back
+}
+
+
+def register_hook(event: str, function: Hook) -> None:
+    if event not in HOOKS:
+        raise ValueError(f"Unknown event {event!r}. Use one of: {', '.join(HOOKS)}.")
+    HOOKS[event].append(function)
+
+
+def first_objection(event: str, *arguments: Any) -> str | None:
+    for hook in HOOKS[event]:
+        if objection := run_hook(event, hook, *arguments):
+            return objection.strip() or f"A {event} hook objected."
+    return None
+
+
+def note_written(agent: Agent, call: Json, result: Json) -> None:
+    if call["name"] in ("write_file", "edit_file") and not result["is_error"]:
+        agent.written.add(resolve(call["input"]["path"]))
+
+
+def check_syntax(agent: Agent, answer: str) -> str | None:
+    """The work is not done while a Python file from this turn does not compile."""
+    for path in sorted(agent.written):
+        if path.suffix == ".py" and path.is_file():
+            try:
+                compile(path.read_bytes(), relative(path), "exec", dont_inherit=True)
+            except (SyntaxError, ValueError) as error:
+                python = f"Python 3.{sys.version_info.minor}"  # the project's may be newer
+                return f"{relative(path)} does not compile on {python}: {error}. Fix it or explain."
+    return None
+
+
+register_hook("PreToolUse", check_permission)
+register_hook("PostToolUse", note_written)
+register_hook("Stop", check_syntax)
+
+
+# ==== End of the lesson. Look things up below only when you need them. ============================
+# ---- Toolbox: turns, requests and calls ----------------------------------------------------------
+
+
+class TurnFailed(Exception):
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class LimitReached(TurnFailed):
+    """The agent used up what it was allowed."""
+
+
+@contextlib.contextmanager
+def sending(request: Json, agent: Agent) -> Iterator[None]:
+    """Show that we are waiting, and turn the SDK's errors into TurnFailed."""
+    try:
+        show_status("waiting for the model")
+        yield
+    except (anthropic.APIError, json.JSONDecodeError) as error:
+        source = f" from {error.request.url.host}" if isinstance(error, anthropic.APIError) else ""
+        cause = f"{type(error).__name__}{source}: {error}"
+        raise TurnFailed("api_error", start_of(" ".join(cause.split()))) from error
+    finally:
+        show_status("")
+
+
+def read_reply(response: Any, agent: Agent) -> Json:
+    if not isinstance(getattr(response, "content", None), list):
+        raise TurnFailed("api_error", "The server's reply is not a message. Check the base URL.")
+    # The trip through bytes replaces broken Unicode, which could never be sent back.
+    reply = json.loads(json.dumps(response.to_dict(), ensure_ascii=False).encode(errors="replace"))
+    trace(agent, "reply", **{key: reply.get(key) for key in ("content", "stop_reason", "usage")})
+    return cast(Json, reply)
+
+
+def accept(reply: Json) -> list[Json]:
+    """The blocks of a reply that are safe to act on and to send back."""
+    reason = str(reply.get("stop_reason"))
+    if reason not in ("end_turn", "tool_use", "stop_sequence"):
+        # A cut-off tool call looks whole, so nothing in such a reply can be trusted.
+        raise TurnFailed(reason, f"The reply did not finish ({reason}), so none of it was used.")
+    content = [block for block in reply["content"] if block["type"] != "text" or text_of([block])]
+    while content and content[-1]["type"].endswith("thinking"):  # a message may not end in one
+        content.pop()
+    return content
+
+
+def user_prompt(prompt: str, agent: Agent) -> Json:
+    trace(agent, "prompt", text=prompt)
+    return user_message(prompt)
+
+
+@contextlib.contextmanager
+def surviving_failure(messages: list[Json], agent: Agent, prompt: str) -> Iterator[None]:
+    try:
+        agent.written.clear()
+        yield
+        trace(agent, "turn_ended", terminal_reason="completed")
+    except (Exception, KeyboardInterrupt) as error:
+        note = f"[Turn ended: {reason_for(error)}] {error}"
+        messages.append(user_message(note))  # so that the model knows too
+        show(note, RED)
+        trace(agent, "turn_ended", terminal_reason=reason_for(error), error=str(error))
+
+
+def reason_for(error: BaseException) -> str:
+    if isinstance(error, TurnFailed):
+        return error.reason
+    return "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
+
+
+def check_call(call: Json, agent: Agent) -> str | None:
+    """What is wrong with a call, if anything: a model can ask for whatever it likes."""
+    trace(agent, "tool_call", id=call["id"], name=call["name"], input=call["input"])
+    if call["name"] not in agent.tools:
+        return f"unknown tool {call['name']}. Use one of: {', '.join(agent.tools)}."
+    return mismatch("input", call["input"], agent.tools[call["name"]].definition["input_schema"])
+
+
+JSON_TYPES = dict(
+    string=str, integer=int, number=int | float, boolean=bool, array=list, object=dict
+)
 
 
 def mismatch(name: str, value: Any, schema: Json) -> str | None:
@@ -255,25 +423,73 @@ def mismatch(name: str, value: Any, schema: Json) -> str | None:
     return None
 
 
-@tool(command=TEXT)
-def bash(command: str) -> str:
-    """Run a command in a new shell in the workspace, with no input."""
-    # A file, not a pipe: it takes no memory, and a background job cannot keep us waiting.
-    with tempfile.TemporaryFile() as log:
-        problem = run_in_shell(command, log)
-        output = read_ends(log)
-    if problem:
-        raise ToolError(f"{problem}\n{output}")
-    return output if output.strip() else "(no output, exit code 0)"
+def show_result(call: Json, result: Json, agent: Agent, refusal: str | None) -> None:
+    if refusal:
+        trace(agent, "denial", id=call["id"], name=call["name"], reason=refusal)
+    trace(agent, "tool_result", id=call["id"], text=result["content"], is_error=result["is_error"])
+    show(indent(start_of(result["content"])), RED if result["is_error"] else DIM)
 
 
-@tool(path=TEXT, offset=INTEGER, limit=INTEGER)
-def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
-    """Read a text file: up to `limit` numbered lines, from line `offset` (the first is 1)."""
-    lines = read_lines(resolve(path))
+def run_hook(event: str, hook: Hook, *arguments: Any) -> str | None:
+    try:
+        outcome = hook(*arguments)
+        if not isinstance(outcome, str | None):
+            raise TypeError("a hook must return text or None")
+        return outcome
+    except Exception as error:
+        problem = f"The {event} hook {getattr(hook, '__name__', '')} failed: {error!r}"
+        show(problem, RED)
+        # A tool hook may be a guard, so it fails closed: the call or its result is held back.
+        return problem if event in ("PreToolUse", "PostToolUse") else None
+
+
+def may_send_back(agent: Agent, answer: str, objection: str, times: int) -> bool:
+    trace(agent, "objection", text=objection)
+    again = times < MAX_SEND_BACKS
+    show(start_of(answer) if again else "")
+    show(f"[{'Sent back' if again else 'Not sent back again, so unverified'}] {objection}", RED)
+    return again
+
+
+def trace(agent: Agent, event: str, **details: Any) -> None:
+    """Append one line now, so that even a crash leaves a record."""
+    ids = {"session_id": agent.session_id, "parent_session_id": agent.parent_session_id}
+    line = json.dumps({"v": 1, "time": time.time(), "event": event, **ids, **details})
+    try:
+        if not TRACE_DIR.exists():
+            TRACE_DIR.mkdir(parents=True, exist_ok=True)
+            (TRACE_DIR / ".gitignore").write_text("*\n")
+        with open(TRACE_DIR / f"{agent.session_id}.jsonl", "ab") as file:
+            file.write(f"{clean(line)}\n".encode())
+    except OSError:
+        warn_once(f"Cannot write the trace in {TRACE_DIR}. Set TRACE_DIR to another folder.")
+
+
+@functools.cache
+def warn_once(text: str) -> None:
+    show(text, YELLOW)
+
+
+# ---- Toolbox: files ------------------------------------------------------------------------------
+
+MAX_FILE = 50 * 2**20  # bytes
+SKIPPED = {".git", ".traces", ".venv", "venv", "__pycache__", "node_modules"}
+LINE_END = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)")  # any style, but never half of a CRLF
+# This catches accidents. It is not a sandbox: a shell has endless ways to spell a command.
+DENIED_COMMAND = re.compile(
+    r"""(?: ^ | [;&|(){`!\n] ) \s*  # where a command can start
+        (?: (?: if|then|else|do|while|env|exec|eval|nohup|time|xargs|sh|bash  # what may lead it
+              | -\w+ | \w+=\S* ) \s+ )*  # options and variables
+        ["'\\]? (?: [\w./-]*/ )?  # a quote or a folder
+        (sudo|su|doas|shutdown|reboot|halt|poweroff|mkfs(?:\.\w+)?) (?:\.exe)? (?![\w./=(-])""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def read_page(file: Path, offset: int, limit: int) -> str:
+    lines, page = read_lines(file), ""
     if limit < 1 or not 1 <= offset <= max(len(lines), 1):
-        raise ToolError(f"offset and limit start at 1, and {path} has {len(lines)} lines.")
-    page = ""
+        raise ToolError(f"offset and limit start at 1, and the file has {len(lines)} lines.")
     for number, line in enumerate(lines[offset - 1 :], offset):
         if page and (number == offset + limit or len(page) + len(line) > MAX_RESULT - 100):
             return f"{page}[The file has {len(lines)} lines. Go on with offset={number}.]"
@@ -281,78 +497,38 @@ def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
     return page
 
 
-@tool(path=TEXT, content=TEXT)
-def write_file(path: str, content: str) -> str:
-    """Create a file, with any folders that it needs, or replace all of its content."""
-    save(resolve(path), content.encode())
-    return f"Wrote {path}."
-
-
-@tool(path=TEXT, old_text=TEXT, new_text=TEXT)
-def edit_file(path: str, old_text: str, new_text: str) -> str:
-    """Replace old_text, which must occur exactly once. Leave out read_file's line numbers."""
+def replace_once(file: Path, old_text: str, new_text: str) -> bytes:
+    (text, encoding), path = load(file), relative(file)
     if not old_text:
         raise ToolError("old_text is empty. To write a whole file, use write_file.")
-    text, encoding = load(resolve(path))
     # The model writes LF whatever the file has, so each of its line ends matches any style.
     pattern = re.compile(LINE_END.pattern.join(map(re.escape, LINE_END.split(old_text))))
-    match = pattern.search(text)
-    if not match:
+    if not (match := pattern.search(text)):
         raise ToolError(f"old_text was not found in {path}. Read the file and copy it exactly.")
     if pattern.search(text, match.start() + 1):
         raise ToolError(f"old_text occurs more than once in {path}. Include more lines around it.")
     if line_end := LINE_END.search(text, match.start()) or LINE_END.search(text):
         new_text = LINE_END.sub(line_end[0], new_text)
-    edited = text[: match.start()] + new_text + text[match.end() :]
+    with contextlib.suppress(UnicodeEncodeError):
+        return pattern.sub(lambda _: new_text, text, 1).encode(encoding, "surrogateescape")
+    raise ToolError(f"{path} is in {encoding}, which lacks a character of new_text.")
+
+
+def search(pattern: str, root: Path) -> str:
     try:
-        save(resolve(path), edited.encode(encoding, "surrogateescape"))
-    except UnicodeEncodeError as error:
-        raise ToolError(f"{path} is in {encoding}, which lacks a character of new_text.") from error
-    return f"Edited {path}."
-
-
-@tool(pattern=TEXT)
-def glob(pattern: str) -> str:
-    """List files by path: *.py in the top folder, src/**/*.py at any depth under src.
-    No {a,b}. Like grep, it skips .git, node_modules and virtual environments."""
-    wanted = relative(resolve(pattern)).split("/")
-    paths = map(relative, walk(WORKSPACE))
-    return "\n".join(path for path in paths if matches(path.split("/"), wanted)) or "No files."
-
-
-@tool(pattern=TEXT, path=TEXT)
-def grep(pattern: str, path: str = ".") -> str:
-    """Find lines that match a Python regular expression, in a file or under a folder."""
-    try:
-        search = re.compile(pattern).search
+        find, found = re.compile(pattern).search, ""
     except re.error as error:
         raise ToolError(f"pattern is not a valid regular expression: {error}.") from error
-    root, found = resolve(path), ""
     if not root.is_dir():
         load(root)  # a file that was asked for by name must say why it cannot be read
     for file in walk(root) if root.is_dir() else [str(root)]:
         with contextlib.suppress(ToolError, OSError):  # binary or unreadable
             for number, line in enumerate(read_lines(file), 1):
-                if search(line):
+                if find(line):
                     found += f"{relative(file)}:{number}: {start_of(line)}\n"
                     if len(found) > MAX_RESULT - 1000:
                         return f"{found}[Stopped here. Narrow the pattern or the path for more.]"
-    return found or "No matches."
-
-
-# ---- Files ---------------------------------------------------------------------------------------
-
-MAX_FILE = 50 * 2**20  # bytes
-SKIPPED = {".git", ".traces", ".venv", "venv", "__pycache__", "node_modules"}
-LINE_END = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)")  # any style, but never half of a CRLF
-
-
-def resolve(path: str) -> Path:
-    """The workspace boundary. Links and `..` are followed first, and then judged."""
-    resolved = Path(os.path.realpath(WORKSPACE / path))
-    if not resolved.is_relative_to(WORKSPACE):
-        raise ToolError(f"{path} is outside the workspace.")
-    return resolved
+    return found
 
 
 def relative(path: str | Path) -> str:
@@ -373,9 +549,7 @@ def walk(root: Path) -> Iterator[str]:
 
 def is_project_folder(folder: Path) -> bool:
     """Not a virtual environment under another name, nor a Windows junction."""
-    if folder == TRACE_DIR:
-        return False
-    return not os.path.exists(folder / "pyvenv.cfg") and folder.resolve() == folder
+    return not os.path.exists(folder / "pyvenv.cfg") and folder.resolve() == folder != TRACE_DIR
 
 
 def matches(parts: list[str], pattern: list[str]) -> bool:
@@ -427,35 +601,6 @@ def save(path: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-# ---- Permissions ---------------------------------------------------------------------------------
-
-MODES = ("ask", "auto", "read-only")
-READ_ONLY_TOOLS = {"read_file", "glob", "grep"}  # any other tool is assumed to write
-# This catches accidents. It is not a sandbox: a shell has endless ways to spell a command.
-DENIED_COMMAND = re.compile(
-    r"""(?: ^ | [;&|(){`!\n] ) \s*  # where a command can start
-        (?: (?: if|then|else|do|while|env|exec|eval|nohup|time|xargs|sh|bash  # what may lead it
-              | -\w+ | \w+=\S* ) \s+ )*  # options and variables
-        ["'\\]? (?: [\w./-]*/ )?  # a quote or a folder
-        (sudo|su|doas|shutdown|reboot|halt|poweroff|mkfs(?:\.\w+)?) (?:\.exe)? (?![\w./=(-])""",
-    re.VERBOSE | re.IGNORECASE,
-)
-
-
-def check_permission(agent: Agent, call: Json) -> str | None:
-    """Why a call may not run, or None if it may."""
-    writes = call["name"] not in READ_ONLY_TOOLS
-    if call["name"] == "bash" and (denied := DENIED_COMMAND.search(call["input"]["command"])):
-        return f"denied: {denied[1]} is never allowed."
-    if "path" in call["input"] and (problem := check_path(call["input"]["path"], writes)):
-        return f"denied: {problem}"
-    if not writes or agent.mode == "auto":
-        return None
-    if agent.mode == "read-only":
-        return f"denied: {call['name']} is not allowed in read-only mode."
-    return None if user_approves(call) else "denied by the user. Do not try another way round."
-
-
 def check_path(path: str, writes: bool) -> str | None:
     try:
         target = resolve(path)  # a link with a harmless name may point at a secret
@@ -473,100 +618,11 @@ def is_secret(name: str) -> bool:
     return name != ".env.example" and (name.endswith(".env") or name.startswith(".env."))
 
 
-def user_approves(call: Json) -> bool:
-    """Show the whole call, and take only a clear yes."""
-    for name, value in call["input"].items():
-        show(f"  {name}:\n{indent(str(value))}")
-    show(f"Allow {call['name']}? [y/N]", YELLOW)
-    try:
-        answer = input()
-    except EOFError:
-        answer = "(end of input)"
-    if not sys.stdin.isatty():
-        show(answer)  # or nobody could tell where that line of the pipe went
-    return answer.strip().lower() in ("y", "yes")
+# ---- Toolbox: text, the terminal and the shell ---------------------------------------------------
 
-
-# ---- Hooks and the trace -------------------------------------------------------------------------
-
-Hook = Callable[..., str | None]
-HOOKS: dict[str, list[Hook]] = {
-    "UserPromptSubmit": [],  # (agent, prompt) -> text to add
-    "PreToolUse": [],  # (agent, call) -> a reason to deny it
-    "PostToolUse": [],  # (agent, call, result) -> text to replace the result
-    "Stop": [],  # (agent, answer) -> a reason to send the model back
-}
-
-
-def register_hook(event: str, function: Hook) -> None:
-    if event not in HOOKS:
-        raise ValueError(f"Unknown event {event!r}. Use one of: {', '.join(HOOKS)}.")
-    HOOKS[event].append(function)
-
-
-def run_hook(event: str, hook: Hook, *arguments: Any) -> str | None:
-    try:
-        outcome = hook(*arguments)
-        if not isinstance(outcome, str | None):
-            raise TypeError("a hook must return text or None")
-        return outcome
-    except Exception as error:
-        problem = f"The {event} hook {getattr(hook, '__name__', '')} failed: {error!r}"
-        show(problem, RED)
-        # A tool hook may be a guard, so it fails closed: the call or its result is held back.
-        return problem if event in ("PreToolUse", "PostToolUse") else None
-
-
-def first_objection(event: str, *arguments: Any) -> str | None:
-    for hook in HOOKS[event]:
-        if objection := run_hook(event, hook, *arguments):
-            return objection.strip() or f"A {event} hook objected."
-    return None
-
-
-def note_written(agent: Agent, call: Json, result: Json) -> None:
-    if call["name"] in ("write_file", "edit_file") and not result["is_error"]:
-        agent.written.add(resolve(call["input"]["path"]))
-
-
-def check_syntax(agent: Agent, answer: str) -> str | None:
-    """The work is not done while a Python file from this turn does not compile."""
-    for path in sorted(agent.written):
-        if path.suffix == ".py" and path.is_file():
-            try:
-                compile(path.read_bytes(), relative(path), "exec", dont_inherit=True)
-            except (SyntaxError, ValueError) as error:
-                python = f"Python 3.{sys.version_info.minor}"  # the project's may be newer
-                return f"{relative(path)} does not compile on {python}: {error}. Fix it or explain."
-    return None
-
-
-register_hook("PreToolUse", check_permission)
-register_hook("PostToolUse", note_written)
-register_hook("Stop", check_syntax)
-
-
-def trace(agent: Agent, event: str, **details: Any) -> None:
-    """Append one line now, so that even a crash leaves a record."""
-    ids = {"session_id": agent.session_id, "parent_session_id": agent.parent_session_id}
-    line = json.dumps({"v": 1, "time": time.time(), "event": event, **ids, **details})
-    try:
-        if not TRACE_DIR.exists():
-            TRACE_DIR.mkdir(parents=True, exist_ok=True)
-            (TRACE_DIR / ".gitignore").write_text("*\n")
-        with open(TRACE_DIR / f"{agent.session_id}.jsonl", "ab") as file:
-            file.write(f"{clean(line)}\n".encode())
-    except OSError:
-        warn_once(f"Cannot write the trace in {TRACE_DIR}. Set TRACE_DIR to another folder.")
-
-
-@functools.cache
-def warn_once(text: str) -> None:
-    show(text, YELLOW)
-
-
-# ---- Plumbing, safe to skip from here on: text and the terminal ----------------------------------
-
+MAX_RESULT = 20_000  # characters
+MAX_OUTPUT = 256 * 2**20  # bytes that a command may print
+MAX_SEND_BACKS = 3
 DIM, RED, YELLOW, CYAN = "2", "31", "33", "36"
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -581,12 +637,9 @@ def clean(text: str) -> str:
 def clip(text: str, limit: int = MAX_RESULT, unread: int = 0) -> str:
     """Keep both ends: a command starts with what it does and ends with how it went."""
     text, keep = clean(text), max(limit // 2 - 60, 0)  # clean first, or a cut could split a key
-    if len(text) <= max(limit, 120):
-        return text
-    note = (
-        f"[{len(text) - 2 * keep + unread:,} characters cut. Ask for a smaller part to see them.]"
-    )
-    return f"{text[:keep]}\n{note}\n{text[len(text) - keep :]}"
+    cut = len(text) - 2 * keep + unread
+    note = f"\n[{cut:,} characters cut. Ask for a smaller part to see them.]\n"
+    return text if len(text) <= max(limit, 120) else text[:keep] + note + text[len(text) - keep :]
 
 
 def start_of(text: str) -> str:
@@ -637,9 +690,6 @@ def prepare_terminal() -> None:
             readline.parse_and_bind("set enable-bracketed-paste on")  # a paste is one prompt
 
 
-# ---- Plumbing: the shell -------------------------------------------------------------------------
-
-
 def find_bash() -> str | None:
     folders = os.get_exec_path()
     if sys.platform == "win32":  # Windows' own bash.exe starts WSL, which is another machine
@@ -652,17 +702,11 @@ def run_in_shell(command: str, log: IO[bytes]) -> str | None:
     """Run a command to its end, or kill it with all that it started. Says what went wrong."""
     # A background job outlives the watch below, so the system caps the size of its files.
     cap = f"ulimit -S -f {8 * MAX_OUTPUT // 1024} 2>/dev/null"
+    program = [BASH, "-c", f"{cap}; {command}"] if BASH else command
+    env = {name: value for name, value in os.environ.items() if name not in KEY_NAMES}
+    wiring: Json = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "cwd": WORKSPACE}
     deadline = time.monotonic() + BASH_TIMEOUT
-    process = subprocess.Popen(
-        [BASH, "-c", f"{cap}; {command}"] if BASH else command,
-        shell=not BASH,
-        cwd=WORKSPACE,
-        env={name: value for name, value in os.environ.items() if name not in KEY_NAMES},
-        stdin=subprocess.DEVNULL,
-        stdout=log,
-        stderr=log,
-        start_new_session=True,
-    )
+    process = subprocess.Popen(program, shell=not BASH, env=env, start_new_session=True, **wiring)
     try:
         while process.poll() is None:
             if time.monotonic() > deadline:
@@ -674,9 +718,8 @@ def run_in_shell(command: str, log: IO[bytes]) -> str | None:
     finally:
         if process.returncode is None:
             if sys.platform == "win32":
-                subprocess.run(
-                    ["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True
-                )
+                taskkill = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
+                subprocess.run(taskkill, capture_output=True)
             else:
                 with contextlib.suppress(OSError):  # it may have ended just now
                     os.killpg(process.pid, signal.SIGKILL)
@@ -694,7 +737,7 @@ def read_ends(log: IO[bytes]) -> str:
     return clip((head + log.read(end)).decode(errors="replace"), MAX_RESULT - 100, unread)
 
 
-# ---- Plumbing: settings and the command line -----------------------------------------------------
+# ---- Toolbox: settings and the command line ------------------------------------------------------
 
 
 def refuse(problem: str) -> NoReturn:
@@ -771,7 +814,7 @@ class Parser(argparse.ArgumentParser):
         refuse(f"{message}. Put the prompt in quotes; --help lists the flags.")
 
 
-def main() -> int:
+def start_up() -> argparse.Namespace:
     prepare_terminal()
     parser = Parser(description=__doc__)
     parser.add_argument("prompt", nargs="?", help="answer this and leave; else, a conversation")
@@ -781,20 +824,7 @@ def main() -> int:
         parser.error("The prompt is empty")
     connect(*MAIN_ENDPOINT)  # a bad setting should stop us now, not in the middle of a turn
     MAIN.mode = options.mode
-    messages: list[Json] = []
-    if options.prompt:
-        return 0 if run_turn(messages, MAIN, options.prompt) else 1
-    while True:
-        try:
-            prompt = input("you> " if sys.stdin.isatty() and sys.stdout.isatty() else "").strip()
-            if prompt in ("q", "exit"):
-                return 0
-            if prompt:
-                run_turn(messages, MAIN, prompt)
-        except KeyboardInterrupt:
-            show("\n(q leaves)", DIM)
-        except EOFError:
-            return 0
+    return options
 
 
 if __name__ == "__main__":
