@@ -5,10 +5,11 @@ import json
 import threading
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from classroom.exchange import Answer, Failure, Reply, Request, as_reply, call
 from classroom.harness import Lab
-from classroom.rules import Json
+from classroom.rules import Json, blocks_of
 from classroom.scratch import PYTHON
 
 AUTO = ("Go.", "--mode", "auto")
@@ -20,6 +21,12 @@ def expect(wanted: str, met: object, happened: object) -> None:
         raise AssertionError(f"expected {wanted}; got {str(happened)[:300] or 'nothing'}")
 
 
+def expect_error(when: str, request: Request, index: int = -1) -> None:
+    plain = f"a plain one, {request.results[index][:150]!r}"
+    advice = "An error result has is_error set: in a tool of code.py, raise ToolError."
+    expect(f"an error result {when}", request.errors[index], f"{plain}. {advice}")
+
+
 def content(lab: Lab, name: str) -> str | None:
     path = lab.workspace / name
     return path.read_text() if path.is_file() else None
@@ -27,6 +34,10 @@ def content(lab: Lab, name: str) -> str | None:
 
 def tally(mark: str) -> Json:
     return call("bash", command=f"{PYTHON} -c \"open('tally', 'a').write('{mark}')\"")
+
+
+def runs(marks: str | None) -> str:
+    return f"these runs: {', '.join(marks)}" if marks else "no run at all"
 
 
 def write(path: str, text: str = "new") -> Json:
@@ -41,10 +52,10 @@ def repeats_are_stopped(lab: Lab) -> None:
     run = lab.run(*map(tally, "aaaabaa"), "Done.")
     ran = content(lab, "tally")
     wanted = "that of the commands a, a, a, a, b, a, a, all run but the third and fourth"
-    expect(wanted, ran == "aabaa", f"these runs: {', '.join(ran or '')}")
-    third = run.requests[3]
-    told = third.errors == [True] and "repeat" in third.news.lower()
-    expect("an error result with the word 'repeat'", told, third.news)
+    expect(wanted, ran == "aabaa", runs(ran))
+    for request in run.requests[3:5]:
+        expect_error("for a repeated command", request)
+        expect("the word 'repeat' in the error", "repeat" in request.news.lower(), request.news)
 
 
 def replies_are_streamed(lab: Lab) -> None:
@@ -61,12 +72,12 @@ def replies_are_streamed(lab: Lab) -> None:
     answer.midway = watch_the_screen
     run = lab.run(tally("a"), answer)
     streamed = [request.body.get("stream", False) for request in run.requests]
-    expect("two streamed requests", streamed == [True, True], streamed)
+    expect("two streamed requests", streamed == [True, True], f"stream={streamed}")
     expect("text on screen before the reply ended", early.is_set(), "it only afterwards")
     expect("the answer on stdout, once", run.stdout.count("the rest.") == 1, repr(run.stdout))
     expect("escape codes to be shown inert", "\x1b" not in run.screen, repr(run.screen))
     lab.run(Reply([tally("b")], "max_tokens"))
-    expect("a cut-off call not to run", content(lab, "tally") == "a", content(lab, "tally"))
+    expect("a call in a cut-off reply not to run", content(lab, "tally") == "a", "a run")
 
 
 def files_can_be_moved(lab: Lab) -> None:
@@ -75,9 +86,8 @@ def files_can_be_moved(lab: Lab) -> None:
         return {str(path): path.read_bytes() if path.is_file() else None for path in paths}
 
     def move(source: str, destination: str) -> Request:
-        return lab.run(call("move_file", source=source, destination=destination), "Done.").requests[
-            1
-        ]
+        run = lab.run(call("move_file", source=source, destination=destination), "Done.")
+        return run.requests[1]
 
     for name in ("a", "b", "../outside"):
         lab.write(name, f"{name}\r\n\n")
@@ -92,8 +102,9 @@ def files_can_be_moved(lab: Lab) -> None:
         ("the destination is outside", "b", "../beside"),
     ]:
         after = move(source, destination)
-        expect(f"an error result when {case}", after.errors == [True], after.news)
-        expect(f"no file or folder to change when {case}", snapshot() == before, "a change")
+        changed = sorted({Path(path).name for path, _ in snapshot().items() ^ before.items()})
+        expect(f"nothing to change when {case}", not changed, f"a change to {', '.join(changed)}")
+        expect_error(f"when {case}", after)
 
 
 def edits_need_a_fresh_read(lab: Lab) -> None:
@@ -112,8 +123,12 @@ def edits_need_a_fresh_read(lab: Lab) -> None:
     ]
     run = lab.run(*[calls for _, _, calls in steps], "Done.")
     for (when, allowed, _), request in zip(steps, run.requests[1:], strict=True):
-        wanted = f"an edit {when} to be {'made' if allowed else 'refused'}"
-        expect(wanted, request.errors[-1] != allowed, request.results[-1])
+        if allowed:
+            expect(f"an edit {when} to be made", not request.errors[-1], request.results[-1])
+        else:
+            made = request.results[-1].startswith("Edited")
+            expect(f"an edit {when} to be refused", not made, request.results[-1])
+            expect_error(f"for an edit {when}", request)
     files = [content(lab, name) for name in "abc"]
     expect("the files to hold 4, 1 and 2", files == ["4", "1", "2"], files)
 
@@ -126,14 +141,14 @@ def vendor_is_protected(lab: Lab) -> None:
     for mode in ("auto", "ask"):
         run = lab.run(refused, allowed, "Done.", args=("Go.", "--mode", mode), stdin="y\n" * 2)
         first, second = run.requests[1:]
-        expect(
-            f"a denial for each spelling of vendor/, in {mode} mode",
-            all(first.errors),
-            first.results,
-        )
-        expect(
-            "other calls to run, with no question wasted", not any(second.errors), second.results
-        )
+        for index, (each, result) in enumerate(zip(refused, first.results, strict=True)):
+            case = f"{each['name']} of {each['input']['path']}, in {mode} mode"
+            expect(f"a denial for {case}", not result.startswith(("Wrote", "Edited")), result)
+            expect_error(f"for {case}", first, index)
+        for each, failed, result in zip(allowed, second.errors, second.results, strict=True):
+            case = f"{each['name']} of {each['input']['path']}, in {mode} mode"
+            asked = " (and no question about vendor/)" if mode == "ask" else ""
+            expect(f"{case}, to be allowed{asked}", not failed, result)
     files = [content(lab, "vendor/lib"), content(lab, "vendor/new")]
     expect("vendor/ to be unchanged", files == ["old", None], files)
 
@@ -142,7 +157,7 @@ def approvals_are_remembered(lab: Lab) -> None:
     lab.run(*map(tally, "aabbca"), "Done.", stdin="a\ny\nn\nn\n")
     ran = content(lab, "tally")
     wanted = "that the commands a, a, b, b, c, a, answered always, yes, no, no, run a, a, b, a"
-    expect(wanted, ran == "aaba", f"these runs: {', '.join(ran or '')}")
+    expect(wanted, ran == "aaba", runs(ran))
     start = "long " * 100
     lab.run(write("file", start + "one"), write("file", start + "two"), "Done.", stdin="a\nn\n")
     kept = content(lab, "file") == start + "one"
@@ -156,10 +171,12 @@ def tokens_are_redacted(lab: Lab) -> None:
     calls = [call("read_file", path="notes"), call("grep", pattern="before"), failing]
     run = lab.run(calls, "Done.", args=AUTO)
     wanted = "before [redacted] between [redacted] after ghp_short"
-    for result in run.requests[1].results:
-        expect(repr(wanted), wanted in result, result)
+    cases = ("read_file", "grep", "a failed command")
+    for case, result in zip(cases, run.requests[1].results, strict=True):
+        expect(f"{wanted!r} in the result of {case}", wanted in result, result)
     traced = "".join(path.read_text() for path in lab.workspace.glob(".traces/*.jsonl"))
-    expect("no token on screen or in the trace", first not in run.screen + traced, "one there")
+    for place, text in (("on screen", run.screen), ("in the trace", traced)):
+        expect(f"no token {place}", first not in text, "one there: it is redacted too late")
 
 
 def tests_run_on_stop(lab: Lab) -> None:
@@ -168,9 +185,12 @@ def tests_run_on_stop(lab: Lab) -> None:
     lab.run("Nothing to do.", args=AUTO)
     expect("no test run when nothing was written", not content(lab, "tally"), "a run")
     run = lab.run(write("value", "1"), "Done.", write("value", "2"), "Fixed.", args=AUTO)
-    last = run.requests[min(2, len(run.requests) - 1)].news
+    last = run.requests[2].news if run.requests[2:] else "the end of the turn"
     expect("the model to be sent back with the test's output", "value is wrong" in last, last)
-    expect("the answer to stand once the test passes", run.stdout == "Fixed.\n", run.screen)
+    expect("the answer to stand once the test passes", run.stdout == "Fixed.\n", run.screen[-300:])
+    (lab.workspace / "selftest.py").unlink()
+    run = lab.run(write("value", "1"), "Done.", "Still done.", args=AUTO)
+    expect("no objection without a selftest.py", not run.requests[2:], run.requests[-1].news)
 
 
 def compaction_on_request(lab: Lab) -> None:
@@ -179,33 +199,52 @@ def compaction_on_request(lab: Lab) -> None:
     def model(request: Request) -> Answer:
         return call("read_file", path="a") if request.news == "Read a." else "The gist."
 
-    run = lab.run_model(model, (), "/compact\nRead a.\n/compact\nNext.\n")
-    sent = [request.history for request in run.requests]
-    expect("/compact never to reach the model", "/compact" not in "".join(sent), sent[0])
-    kept = all(text in sent[-1] for text in ("Read a.", "The gist.", "Next."))
-    expect(
-        "the prompts and the summary, without the file", kept and "BULK" not in sent[-1], sent[-1]
-    )
-    expect("no summary call for an empty history", len(sent) == 4, f"{len(sent)} requests, not 4")
+    def requests_for(lines: str) -> list[Request]:
+        requests = lab.run_model(model, (), lines).requests
+        sent = any("/compact" in request.history for request in requests)
+        expect("/compact never to reach the model", not sent, "a request that holds that line")
+        return requests
+
+    expect("no request for /compact on an empty history", not requests_for("/compact\n"), "one")
+    requests = requests_for("/compact\nRead a.\n/compact\nNext.\n")
+    for prompt in ("Read a.", "Next."):
+        heard = any(request.news.endswith(prompt) for request in requests)
+        expect("the conversation to go on after /compact", heard, f"no request for {prompt!r}")
+    count, last = len(requests) - 3, requests[-1].history
+    expect("/compact to ask the model for one summary", count == 1, f"{count} such requests")
+    expect("the history to be replaced", "BULK" not in last, "the old one in the next request")
+    for what, text in (("earlier prompt", "Read a."), ("summary", "The gist.")):
+        expect(f"the {what} in the new history", text in last, last)
     asked = lab.run_model(model, (), "What is /compact for?\n").requests
     expect("a prompt that mentions /compact to be sent", asked, "no request")
 
 
 def sessions_resume(lab: Lab) -> None:
+    def spoken(messages: list[Json]) -> list[Json]:
+        """Thinking blocks may be kept or dropped."""
+        blocks = [block for message in messages for block in blocks_of(message["content"])]
+        return [block for block in blocks if block["type"] != "thinking"]
+
     flags = ("--session", "saved.json")
     lab.write("a", "BULK " * 3000)
     first = lab.run(call("read_file", path="a"), "Seen.", args=("Never use tabs.", *flags))
     expect("--session to be accepted", first.status == 0, first.screen)
-    [resumed] = lab.run("Yes.", args=("Still there?", *flags)).requests
-    same = resumed.messages[:3] == first.requests[-1].messages and "Seen." in resumed.history
-    expect("the earlier history, unchanged", same, resumed.history)
+    saved = content(lab, "saved.json") is not None
+    expect("the session to be saved after a prompt on the command line", saved, "no file")
+    resumed = lab.run("Yes.", args=("Still there?", *flags)).requests[0]
+    old, new = (spoken(request.messages[:3]) for request in (first.requests[-1], resumed))
+    expect("the earlier history, whole", old == new and "Seen." in resumed.history, resumed.history)
+    lab.run("Noted.", args=flags, stdin="Nor spaces.\n")
     lab.settings["CONTEXT_BUDGET"] = "3000"
     last = lab.run("The gist.", "Yes.", args=("And now?", *flags)).requests[-1].history
     expect("a restored prompt to survive a compaction", "Never use tabs." in last, last)
+    expect("a turn of a conversation to be saved too", "Nor spaces." in last, "no trace of it")
     lab.write("saved.json", "{broken")
     broken = lab.run("Hello.", args=("Go.", *flags))
-    refused = broken.status == 2 and content(lab, "saved.json") == "{broken"
-    expect("status 2 for a broken file, which is left as it is", refused, broken.screen)
+    expect(
+        "a broken file to be left as it is", content(lab, "saved.json") == "{broken", "it changed"
+    )
+    expect("status 2 for a broken file", broken.status == 2, f"status {broken.status}")
 
 
 def reviewer_follows_its_profile(lab: Lab) -> None:
@@ -217,40 +256,40 @@ def reviewer_follows_its_profile(lab: Lab) -> None:
     expect("a child to start", len(child.messages) == 1, child.news)
     expect("only reading tools", sorted(child.tools) == ["glob", "grep", "read_file"], child.tools)
     last = run.requests[-1]
-    expect(
-        "MAYBE sent back, and APPROVE passed on",
-        last.results == [json.dumps(reviews[1])],
-        last.news,
-    )
+    wanted = "the verdict MAYBE to be sent back, and APPROVE passed on"
+    expect(wanted, last.results == [json.dumps(reviews[1])], last.news)
     run = lab.run(start, *[call("glob", pattern="*")] * 4, "So far.", "Done.", args=AUTO)
     choices = [request.body.get("tool_choice") for request in run.requests[1:6]]
-    expect("a limit of 5 model calls", choices == [None] * 4 + [{"type": "none"}], "another limit")
+    limit = choices.index({"type": "none"}) + 1 if {"type": "none"} in choices else "more"
+    expect("a limit of 5 model calls", limit == 5, limit)
 
 
 def explorers_run_together(lab: Lab) -> None:
-    def meet(kind: str, patience: float) -> tuple[bool, Request]:
+    def meet(patience: float, **kinds: str) -> tuple[bool, Request]:
         """Start two children, and see whether their requests are ever pending together."""
         barrier = threading.Barrier(2, timeout=patience)
 
         def model(request: Request) -> Answer:
             if request.news == "Go.":
-                return [call("task", prompt=name, subagent_type=kind) for name in ("one", "two")]
+                return [call("task", prompt=name, subagent_type=kinds[name]) for name in kinds]
             if "task" in request.tools:
                 return "Done."
             with contextlib.suppress(threading.BrokenBarrierError):
                 barrier.wait()
             lists: Json = {"findings": [], "evidence": [], "unresolved_questions": []}
             report = json.dumps({"status": "completed", "summary": "FOUND", **lists})
-            return report if request.news == "two" else Failure(400)
+            return report if request.news == "two" else Failure(401)
 
         last = lab.run_model(model, AUTO).requests[-1]
         return not barrier.broken, last
 
-    together, last = meet("explore", PATIENCE)
+    together, last = meet(PATIENCE, one="explore", two="explore")
     expect("two explorers at work at once", together, "one after the other")
     in_order = last.errors == [True, False] and "FOUND" in last.results[1]
     expect("the first's failure and the second's report, in order", in_order, last.results)
-    expect("general children one at a time", not meet("general", 0.3)[0], "two at once")
+    for one, two in (("general", "general"), ("explore", "general"), ("general", "explore")):
+        together, _ = meet(PATIENCE / 6, one=one, two=two)
+        expect("a general child to run alone, as it can write", not together, f"{one} beside {two}")
 
 
 CHECKS: dict[str, Callable[[Lab], None]] = {
