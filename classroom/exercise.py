@@ -1,4 +1,7 @@
-"""An exercise is a file in exercises/: a task, hints, and a solution as changes to the lesson."""
+"""An exercise is a Markdown file: a task, hints, and a solution as changes to the lesson.
+
+The course's own are in exercises/. The typed steps, 1 to 6, are exercises too.
+"""
 
 import re
 from dataclasses import dataclass
@@ -8,6 +11,7 @@ from classroom import Refusal
 from classroom.course import lesson_source
 
 IDS = [f"{lesson}{letter}" for lesson in range(1, 7) for letter in "ab"]
+STEPS = [str(lesson) for lesson in range(1, 7)]
 
 
 @dataclass
@@ -15,14 +19,45 @@ class Exercise:
     id: str
     task: str
     hints: str
-    patch: str
+    patch: str  # empty if no solution is given
+    own: Path | None = None  # an instructor's file
 
     @classmethod
-    def load(cls, id: str) -> "Exercise":
-        text = (Path(__file__).parent / "exercises" / f"{id}.md").read_text(encoding="utf-8")
-        task, hints, solution = re.split(r"\n## (?:Hints|Solution)\n", text)
-        patch = solution.split("```diff\n")[1].removesuffix("\n```\n")
-        return cls(id, task.removeprefix("# ").strip(), hints.strip(), patch)
+    def load(cls, id: str, folder: Path | None = None) -> "Exercise":
+        if folder and not folder.is_dir():
+            raise Refusal(f"--exercises needs a folder, and {folder} is not one.")
+        files = sorted(folder.glob("*.[mM][dD]")) if folder else []
+        own = {file.stem.lower(): file for file in files}
+        if id in own and id[0] not in STEPS:
+            raise Refusal(f"Start the name of {own[id]} with its lesson's number, as in 2c.md.")
+        if id in STEPS and id not in own:
+            raise Refusal("The steps have not landed.")
+        if id not in own and id not in IDS:
+            ids = ", ".join(sorted({*STEPS, *IDS, *(name for name in own if name[0] in STEPS)}))
+            raise Refusal(f"There is no exercise {id}. Choose from {ids}, or see --exercises.")
+        file = own.get(id, Path(__file__).parent / "exercises" / f"{id}.md")
+        try:
+            task, *rest = re.split(r"(?mi)^## (Hints|Solution) *$", file.read_text("utf-8-sig"))
+        except UnicodeError:
+            raise Refusal(f"Save {file} as UTF-8.") from None
+        parts = {title.lower(): text for title, text in zip(rest[::2], rest[1::2], strict=True)}
+        patch = re.search(r"(?ms)^```diff *\n(.*?)\n``` *$", parts.get("solution", ""))
+        hints = parts.get("hints", "").strip() or f"Exercise {id} has no hints."
+        return cls(
+            id, task.removeprefix("# ").strip(), hints, patch[1] if patch else "", own.get(id)
+        )
+
+    @property
+    def check_file(self) -> Path | None:
+        return self.own.absolute().with_suffix(".py") if self.own else None
+
+    def starter(self) -> str:
+        return lesson_source(int(self.id[0]))
+
+    def solution(self) -> str:
+        if not self.patch:
+            raise Refusal(f"Exercise {self.id} comes without a solution.")
+        return self.solved(self.starter())
 
     def solved(self, source: str) -> str:
         """Hunks are found by their text, so they survive changes elsewhere in the lesson."""
@@ -36,12 +71,12 @@ class Exercise:
         return source
 
     def start(self, target: Path, solution: bool) -> None:
-        source = lesson_source(int(self.id[0]))
-        footer = f"Hints: python -m classroom hint {self.id}\n"
-        footer += f"Check: python -m classroom check {self.id} THIS_FILE"
+        where = f' --exercises "{self.own.parent}"' if self.own else ""
+        footer = f"Hints: python -m classroom hint {self.id}{where}\n"
+        footer += f"Check: python -m classroom check {self.id} THIS_FILE{where}"
         lines = f"Exercise {self.task}\n\n{footer}".split("\n")
         header = "".join(f"# {line}".rstrip() + "\n" for line in lines)
-        text = f"{header}\n{self.solved(source) if solution else source}"
+        text = f"{header}\n{self.solution() if solution else self.starter()}"
         if target.exists():
             raise Refusal(f"{target} exists, and was left as it is. Choose another name.")
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -1,19 +1,24 @@
 """Run a lesson in this process, for tests and checks: importing the SDK anew takes seconds."""
 
+import ast
 import contextlib
 import functools
 import io
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import Any
 from unittest import mock
 
 from classroom import scratch
 from classroom.exchange import Answer, Model, Request, script
 from classroom.standin import TOO_LONG, StandIn
+
+MAX_OUTPUT = 5 * 10**6  # bytes kept of each stream
 
 
 @dataclass
@@ -32,13 +37,31 @@ class Outcome:
         return self.stderr + self.stdout
 
 
+class Flood(BaseException):
+    """The program printed too much. Not an Exception, which a lesson would survive."""
+
+
+class BoundedBuffer(io.BytesIO):
+    def write(self, data: Any) -> int:
+        if self.tell() + len(data) > MAX_OUTPUT:
+            raise Flood(f"it printed more than {MAX_OUTPUT // 10**6} MB, and was stopped")
+        return super().write(data)
+
+
 @functools.cache
 def compiled(source: bytes) -> CodeType:
-    return compile(source, "lesson.py", "exec", dont_inherit=True)
+    """Each catch-all `except` also calls __caught__(), or a bug that it hides could not be told."""
+    tree = ast.parse(source, "lesson.py")
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ExceptHandler) and (
+            not node.type or re.search(r"\b(Base)?Exception\b", ast.unparse(node.type))
+        ):
+            node.body.insert(0, ast.Expr(ast.Call(ast.Name("__caught__", ast.Load()), [], [])))
+    return compile(ast.fix_missing_locations(tree), "lesson.py", "exec", dont_inherit=True)
 
 
 def text_stream(encoding: str, data: bytes = b"") -> io.TextIOWrapper:
-    return io.TextIOWrapper(io.BytesIO(data), encoding, write_through=True)
+    return io.TextIOWrapper(BoundedBuffer(data), encoding, write_through=True)
 
 
 def written_to(stream: io.TextIOWrapper) -> str:
@@ -59,6 +82,8 @@ class Lab:
         self.window: int | None = None
         self.too_long = TOO_LONG
         self.console = "utf-8"
+        self.caught: list[BaseException] = []  # by the lesson's catch-all handlers
+        self.cut_short = False  # whether the last run failed before the end of its script
         self.stdout, self.stderr = text_stream(self.console), text_stream(self.console)
 
     def write(self, name: str, content: str | bytes) -> Path:
@@ -69,6 +94,10 @@ class Lab:
 
     def screen(self) -> str:
         return written_to(self.stderr) + written_to(self.stdout)
+
+    def note_caught(self) -> None:
+        if (error := sys.exc_info()[1]) and len(self.caught) < 100:
+            self.caught.append(error)
 
     def environment(self, url: str) -> dict[str, str]:
         dotenv = self.dotenv.replace("{url}", url).encode(self.dotenv_encoding)
@@ -98,7 +127,7 @@ class Lab:
     def load(self, name: str = "lesson") -> ModuleType:
         """Execute the lesson afresh. Call it inside `serve`."""
         module, previous = ModuleType(name), sys.modules.get(name)
-        module.__file__ = str(self.file)
+        vars(module).update(__file__=str(self.file), __caught__=self.note_caught)
         sys.modules[name] = module  # where dataclasses look for it
         try:
             exec(compiled(self.file.read_bytes()), vars(module))
@@ -109,16 +138,24 @@ class Lab:
     def run(
         self, *steps: Answer | Model, args: Sequence[str] = ("Go.",), stdin: str | bytes = ""
     ) -> Outcome:
-        return self.run_model(script(*steps), args, stdin)
+        run = self.run_model(script(*steps), args, stdin)
+        self.cut_short = run.status != 0 and len(run.requests) < len(steps)
+        return run
 
     def run_model(self, model: Model, args: Sequence[str], stdin: str | bytes = "") -> Outcome:
         """Run the lesson as a program. A request that the API would reject is an error."""
         status: object = 0
+        self.cut_short = False
+        # A missing file in an earlier run was the check's doing, if the check has gone on.
+        self.caught = [error for error in self.caught if not isinstance(error, OSError)]
         with self.serve(model, stdin) as server, mock.patch("sys.argv", ["code.py", *args]):
             try:
                 self.load("__main__")
             except SystemExit as ending:
                 status = ending.code or 0
+            except Exception:
+                if not server.crashes and not server.rejections:  # or they are the cause
+                    raise
         if server.crashes:
             raise server.crashes[0]
         if server.rejections:

@@ -1,18 +1,27 @@
 """Judges one submission. It runs the student's code, so grade.py gives it a process of its own."""
 
+import faulthandler
 import functools
 import json
+import os
+import re
+import runpy
 import sys
 import tempfile
+import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from classroom import scratch
+from classroom import Refusal, scratch
 from classroom.checks import CHECKS, expect
 from classroom.demos import DEMOS, Performance
 from classroom.exchange import Failure, Reply, call, script
-from classroom.harness import Lab
+from classroom.exercise import Exercise
+from classroom.harness import Flood, Lab
+
+Check = Callable[[Lab], None]
+CHECKS_FAULT = "the check itself failed"
 
 
 def demo_runs(number: int, lesson: int, lab: Lab) -> None:
@@ -31,35 +40,106 @@ def faults_are_survived(lab: Lab) -> None:
     expect("an answer after three faults", "Still here." in run.stdout, run.screen)
 
 
-def problem_with(file: Path, check: Callable[[Lab], None]) -> str:
+def checks_of(exercise: Exercise) -> dict[str, Check]:
+    lesson = int(exercise.id[0])
+    still: dict[str, Check] = {"faults are still survived": faults_are_survived}
+    for number in range(1, lesson + 1):
+        still[f"demo {number} still runs"] = functools.partial(demo_runs, number, lesson)
+    if not (file := exercise.check_file):
+        return {CHECKS[exercise.id].__name__.replace("_", " "): CHECKS[exercise.id]} | still
+    if not file.is_file():
+        raise Refusal(f"The check for {exercise.id} should be in {file}, which is missing.")
+    try:
+        names = runpy.run_path(str(file))
+    except (Exception, SystemExit) as error:
+        raise Refusal(f"The check cannot be loaded: {located(error, str(file))}") from error
+    own = {
+        name.removeprefix("check_").replace("_", " "): value
+        for name, value in names.items()
+        if name.startswith("check_") and getattr(value, "__module__", "") == names["__name__"]
+    }
+    if not own:
+        raise Refusal(f"{file} has no function whose name starts with check_.")
+    return own | (still if names.get("LESSON_CHECKS", True) else {})
+
+
+def frames_in(error: BaseException, file: str = "lesson.py") -> list[traceback.FrameSummary]:
+    return [each for each in traceback.extract_tb(error.__traceback__) if each.filename == file]
+
+
+def located(error: BaseException, file: str = "lesson.py") -> str:
+    """The exception, and the innermost line of that file on its way."""
+    lines, text = [each.lineno for each in frames_in(error, file)], str(error)
+    if isinstance(error, SyntaxError) and error.filename == file:
+        lines, text = [error.lineno], error.msg
+    place = f" at line {lines[-1]}" if lines and lines[-1] else ""
+    place += f" of {Path(file).name}" if file != "lesson.py" else ""
+    return f"{type(error).__name__}{place}: {text[:300]}".removesuffix(": ")
+
+
+def is_bug(error: BaseException, lab: Lab) -> bool:
+    """Not what the file raised on purpose, nor what a check provokes: a failure, or a bad name."""
+    kind, frames = type(error), frames_in(error)
+    if not frames or kind.__module__.split(".")[0] in ("__main__", "anthropic"):
+        return False
+    line = lab.file.read_bytes().splitlines()[(frames[-1].lineno or 1) - 1].decode(errors="replace")
+    on_purpose = re.search(rf"\braise [\w.]*{kind.__name__}", line)
+    return isinstance(error, Exception) and not on_purpose and "no_such_tool" not in str(error)
+
+
+def explain(error: BaseException, lab: Lab, own: Path | None) -> str:
+    if frames_in(error) or getattr(error, "filename", "") == "lesson.py":
+        return f"expected it to run; got {located(error)}"
+    if isinstance(error, AssertionError | ValueError) and str(error).startswith("expected "):
+        problem = str(error)
+    elif own and isinstance(error, AssertionError) and frames_in(error, str(own)):
+        problem = f"expected `{frames_in(error, str(own))[-1].line}` to hold. {error}".strip()
+    elif own and not (lab.cut_short and isinstance(error, IndexError)):
+        return f"{CHECKS_FAULT}: {located(error, str(own))}"
+    else:  # the check looked for a request that was never made
+        problem = f"expected the conversation to reach its end; got {lab.screen()[-300:]!r}"
+    if re.search("error result|is_error", problem.split("; got ")[0]):
+        return problem  # an exception was wanted here, and only its reporting is wrong
+    bug = next((each for each in lab.caught if is_bug(each, lab)), None)
+    return problem if bug is None else f"{located(bug)}. Then {problem}"
+
+
+def problem_with(file: Path, check: Check, own: Path | None = None) -> str:
+    """`own` is the check's file, if it is an instructor's."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         lab = Lab(file, Path(folder))
         try:
             check(lab)
-        except (Exception, KeyboardInterrupt) as error:
-            if str(error).startswith("expected "):
-                return str(error)
-            frames = traceback.extract_tb(error.__traceback__)
-            lines = [f" at line {each.lineno}" for each in frames if each.filename == "lesson.py"]
-            if lines or isinstance(error, SyntaxError):
-                return (
-                    f"expected it to run; got {type(error).__name__}{''.join(lines[-1:])}: {error}"
-                )
-            # The check looked for a request that was never made.
-            return f"expected the conversation to reach its end; got {lab.screen()[-300:]!r}"
+        except BaseException as error:  # the file may raise whatever it likes
+            return explain(error, lab, own)
     return ""
 
 
-def judge(id: str, file: Path) -> dict[str, str]:
+def verdicts(id: str, file: Path, folder: Path | None) -> Iterator[tuple[str, str]]:
+    exercise = Exercise.load(id, folder)
+    for name, check in checks_of(exercise).items():
+        yield name, (problem := problem_with(file, check, exercise.check_file))
+        if f"got {Flood.__name__}" in problem:  # each further check would take as long to say so
+            return
+
+
+def judge(id: str, file: Path, folder: Path | None = None) -> dict[str, str]:
     """Each check's name, and its problem: empty for a pass."""
-    lesson = int(id[0])
-    checks = {CHECKS[id].__name__.replace("_", " "): CHECKS[id]}
-    checks["faults are still survived"] = faults_are_survived
-    for number in range(1, lesson + 1):
-        checks[f"demo {number} still runs"] = functools.partial(demo_runs, number, lesson)
-    return {name: problem_with(file, check) for name, check in checks.items()}
+    return dict(verdicts(id, file, folder))
+
+
+def main(id: str, file: str, report: str, deadline: str = "", folder: str = "") -> None:
+    """The report grows check by check. If the deadline comes, the stacks are put beside it."""
+    found = {}
+    with open(f"{report}.stacks", "w") as stacks:
+        if deadline:
+            faulthandler.dump_traceback_later(max(float(deadline) - time.time(), 0.01), file=stacks)
+        for name, problem in verdicts(id, Path(file), Path(folder) if folder else None):
+            found[name] = problem
+            Path(report).write_text(json.dumps(found))
+    Path(f"{report}.done").touch()
+    os._exit(0)  # a thread that the submission left running must not keep us
 
 
 if __name__ == "__main__":
-    exercise, submission, report = sys.argv[1:]
-    Path(report).write_text(json.dumps(judge(exercise, Path(submission))))
+    main(*sys.argv[1:])
