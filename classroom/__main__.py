@@ -11,6 +11,7 @@ from classroom import Refusal, terminal
 from classroom.course import print_diff
 from classroom.exercise import IDS, Exercise
 from classroom.grade import grade
+from classroom.project import MAX_FILES, MAX_MEGABYTES
 from classroom.run import run
 from classroom.view import view
 
@@ -28,12 +29,18 @@ def make_parser() -> Parser:
     exercise.add_argument("id", type=str.lower, choices=IDS)
 
     add = commands.add_parser("run", parents=[lesson], help="run a lesson on a sample project")
-    add.epilog = "Any other flag, such as --mode auto, goes to the lesson."
+    add.epilog = (
+        "Other flags, such as --mode auto, go to the lesson. So does a prompt, if unscripted."
+    )
     modes = add.add_mutually_exclusive_group()
     modes.add_argument("--play", action="store_true", help="you type the model's replies")
     modes.add_argument("--live", action="store_true", help="use the endpoint in your settings")
     add.add_argument("--show", action="store_true", help="print messages[] as it grows")
-    add.add_argument("--file", type=Path, help="your own copy of the lesson")
+    add.add_argument("--step", action="store_true", help="wait for Enter before each reply")
+    add.add_argument("--part", type=int, choices=(1, 2), default=1, help="of lesson 6")
+    add.add_argument("--file", type=Path, help="your own agent, or your copy of the lesson")
+    size = f"at most {MAX_FILES:,} files and {MAX_MEGABYTES} MB"
+    add.add_argument("--project", type=Path, metavar="DIR", help=f"work in a copy of it: {size}")
 
     commands.add_parser("diff", parents=[lesson], help="show what a lesson adds")
 
@@ -64,7 +71,8 @@ def dispatch(arguments: list[str]) -> int:
         raise Refusal("This Python lacks the lessons' packages. Activate .venv: see the README.")
     if options.command == "run":
         mode = "play" if options.play else "live" if options.live else "demo"
-        return run(options.lesson, options.file, mode, options.show, lesson_flags)
+        choices = (options.show, lesson_flags, options.part, options.step, options.project)
+        return run(options.lesson, options.file, mode, *choices)
     if options.command == "check":
         return grade(options.id, options.files, options.csv, options.timeout)
     if options.command == "diff":

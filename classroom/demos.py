@@ -103,8 +103,13 @@ def context() -> Script:
 
 
 def subagents() -> Script:
-    for turn in (find_framework, summarise_package, create_slugify, change_version):
+    for turn in (find_framework, summarise_package, create_slugify):
         yield from turn()
+
+
+def profiles() -> Script:
+    yield from explore_framework()
+    yield from change_version()
 
 
 def delegate(prompt: str, **options: str) -> Script:
@@ -114,12 +119,21 @@ def delegate(prompt: str, **options: str) -> Script:
         raise ValueError("expected a child with one message and no task tool")
 
 
-def find_framework() -> Script:
-    prompt = "Find which test framework this project uses."
-    yield from delegate(prompt, subagent_type="explore", description="test framework")
-    found = yield call("grep", pattern="pytest|unittest")
+def look_for_framework(**options: str) -> Script:
+    yield from delegate("Find the test framework.", **options)
+    found = yield call("grep", pattern="import (pytest|unittest)")
     expect(found, "test_blog.py:1: import pytest")
     expect((yield call("read_file", path="test_blog.py")), "pytest.raises")
+
+
+def find_framework() -> Script:
+    yield from look_for_framework(description="tests")
+    expect((yield "pytest: see test_blog.py."), "pytest: see")
+    yield "The project uses pytest."
+
+
+def explore_framework() -> Script:
+    yield from look_for_framework(subagent_type="explore")
     expect((yield call("write_file", path="NOTES.md", content="pytest")), "unknown tool write_file")
     facts = {"status": "completed", "summary": "It uses pytest.", "unresolved_questions": []}
     expect((yield report(**facts, evidence=["test_blog.py:999"])), "Broken report", ":999")
@@ -128,8 +142,7 @@ def find_framework() -> Script:
 
 
 def summarise_package() -> Script:
-    prompt = "Read every module in blog/ and summarise each in one line."
-    yield from delegate(prompt, description="summarise blog/")
+    yield from delegate("Summarise each module in blog/ in one line.", description="modules")
     expect((yield call("glob", pattern="blog/*.py")), "\n".join(MODULES))
     for path, summary in MODULES.items():
         expect((yield call("read_file", path=path)), summary)
@@ -138,14 +151,10 @@ def summarise_package() -> Script:
 
 
 def create_slugify() -> Script:
-    prompt = "Create slugify(text: str) in blog/slug.py: lower case, words joined by hyphens."
-    yield from delegate(prompt, description="write slugify")
+    yield from delegate("Write slugify(text) in blog/slug.py, for URLs.", description="slugify")
     expect((yield call("write_file", path="blog/slug.py", content=SLUGIFY)), "Wrote")
     expect((yield "slugify is in blog/slug.py."), "blog/slug.py")
     yield from run_slugify()
-    expect((yield call("read_file", path="blog/slug.py")), "4\tdef slugify(text: str)")
-    reasons = ["blog/slug.py defines slugify(text: str)."]
-    yield report(verdict="PASS", reasons=reasons, evidence=["blog/slug.py:4-5"])
 
 
 def change_version() -> Script:
@@ -204,18 +213,23 @@ DEMOS = {
         settings={"CONTEXT_BUDGET": "2600"},
     ),
     6: Demo(
-        "how much each [sub] reads and how little it returns; a refused write, a corrected "
-        "report and a failed claim",
+        "how much each child reads, and how little of it reaches the parent",
         subagents,
         [
             "Which test framework does this project use?",
             "Summarise each module in blog/.",
             "Create slugify(text: str), and check that it works.",
-            "Set VERSION to 2.0.",
         ],
-        flags=["--mode", "auto", "--enable-verification-agent"],
+        flags=["--mode", "auto"],
     ),
 }
+VERIFY = "--enable-verification-agent"
+PART_TWO = Demo(
+    "an explorer's write refused, its report sent back, and a false claim caught",
+    profiles,
+    ["Which test framework does this project use?", "Set VERSION to 2.0."],
+    flags=["--mode", "auto", VERIFY],
+)
 
 
 class Performance:
@@ -225,9 +239,12 @@ class Performance:
         self.script, self.prompts, self.announce = demo.script(), list(demo.prompts), announce
         self.started = False
 
-    def __call__(self, request: Request) -> Answer:
+    def introduce(self, request: Request) -> None:
         if self.prompts and request.news.startswith(self.prompts[0]):
             self.announce(f"\nyou> {self.prompts.pop(0)}")
+
+    def __call__(self, request: Request) -> Answer:
+        self.introduce(request)
         started, self.started = self.started, True
         try:
             return self.script.send(request) if started else next(self.script)

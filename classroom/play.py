@@ -1,4 +1,4 @@
-"""The student as the model. Only this process's main thread reads stdin, so nothing races."""
+"""Replies that wait for a person. Only this process's main thread reads stdin, so nothing races."""
 
 import contextlib
 import queue
@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from classroom.exchange import Answer, Failure, Request, as_reply
+from classroom.exchange import Answer, Failure, Model, Request, as_reply
 from classroom.rules import Json
 from classroom.show import Watcher
 from classroom.terminal import paint, say
@@ -16,19 +16,30 @@ from classroom.typed import Typo, parse
 
 
 class Player:
+    """The student as the model."""
+
+    survives: tuple[type[BaseException], ...] = (queue.Empty, EOFError, KeyboardInterrupt)
+
     def __init__(self) -> None:
         self.jobs: queue.Queue[tuple[Callable[[], Any], Future[Any]]] = queue.Queue()
         self.watcher = Watcher()
-        self.main_system = ""
         self.last: tuple[Json, Answer] | None = None
 
     def reply(self, request: Request) -> Answer:
-        answer: Answer | None = self.on_main_thread(lambda: self.read_reply(request))
+        on_arrival = self.last
+
+        def job() -> Answer:
+            # If the person takes their time, the SDK asks again while the first request waits.
+            if not self.last or self.last is on_arrival or self.last[0] != request.body:
+                self.last = request.body, self.read_reply(request)
+            return self.last[1]
+
+        answer: Answer | None = self.on_main_thread(job)
         return answer or Failure(400, "your input ended before you gave a reply")
 
     def line(self, body: Json) -> Json:
         """The lesson's own input() calls arrive here, through relay.py."""
-        return {"line": self.on_main_thread(lambda: input(body["prompt"]))}
+        return {"line": self.on_main_thread(lambda: ask(body["prompt"]))}
 
     def on_main_thread(self, job: Callable[[], Any]) -> Any:
         future: Future[Any] = Future()
@@ -42,8 +53,9 @@ class Player:
                 import readline
 
                 readline.parse_and_bind("set enable-bracketed-paste on")
-        while lesson.poll() is None:
-            with contextlib.suppress(queue.Empty, KeyboardInterrupt, EOFError):
+        while lesson.returncode is None:
+            with contextlib.suppress(*self.survives):
+                lesson.poll()
                 job, future = self.jobs.get(timeout=0.05)
                 result = None
                 try:
@@ -52,16 +64,11 @@ class Player:
                     future.set_result(result)
 
     def read_reply(self, request: Request) -> Answer:
-        if self.last and self.last[0] == request.body:
-            return self.last[1]  # the student took their time, and the SDK has asked again
         self.watcher.in_full(request)
-        self.main_system = self.main_system or request.system
-        role = "model" if request.system == self.main_system else "child"
+        role = "child" if self.watcher.speaker(request) == "child" else "model"
         parts: list[str | Json] = []
         while True:
-            line = input(f"{role}> ").strip()
-            if not sys.stdin.isatty():
-                print(paint(line))
+            line = ask(f"{role}> ").strip()
             try:
                 parts.append(parse(line.removesuffix(" +"), request.body.get("tools", [])))
             except Typo as typo:
@@ -71,5 +78,32 @@ class Player:
                 break
         reply = as_reply(parts)
         reply.thinking = None
-        self.last = request.body, reply
+        self.watcher.note_tasks(reply.content)
         return reply
+
+
+class Stepper(Player):
+    """Holds back each reply of a script until Enter. Ctrl-C ends the demo."""
+
+    survives = (queue.Empty,)
+
+    def __init__(self, script: Model) -> None:
+        super().__init__()
+        self.script = script
+
+    def read_reply(self, request: Request) -> Answer:
+        with contextlib.suppress(EOFError):  # with nobody at the keys, the demo runs on
+            ask(f"What will the {self.watcher.speaker(request)} do next? Press Enter. ")
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            print("\x1b[A\x1b[2K", end="", flush=True)  # the question leaves the screen
+        return self.script(request)
+
+
+def ask(prompt: str) -> str:
+    line = ""
+    try:
+        line = input(prompt)
+        return line
+    finally:
+        if prompt and not sys.stdin.isatty():
+            print(paint(line))  # a pipe has no echo

@@ -1,11 +1,13 @@
-"""Runs a lesson whose input() asks the classroom's process for each line. See play.py."""
+"""Runs a lesson whose stdin asks the classroom's process for each line. See play.py."""
 
 import builtins
+import io
 import json
 import os
 import runpy
 import sys
 import urllib.request
+from typing import Any
 
 
 def relayed_input(prompt: object = "") -> str:
@@ -18,7 +20,25 @@ def relayed_input(prompt: object = "") -> str:
     return str(line)
 
 
+class RelayedStdin(io.FileIO):
+    """Only reading is relayed: a lesson can still see a terminal, and drop what was typed early."""
+
+    unread = b""
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            line = self.unread or f"{relayed_input()}\n".encode(errors="replace")
+        except EOFError:
+            return 0
+        size = min(len(buffer), len(line))
+        buffer[:size], self.unread = line[:size], line[size:]
+        return size
+
+    readall = io.RawIOBase.readall  # by way of readinto
+
+
 if __name__ == "__main__":
     builtins.input = relayed_input
+    sys.stdin = io.TextIOWrapper(io.BufferedReader(RelayedStdin(0, closefd=False)), "utf-8")
     del sys.argv[0]
     runpy.run_path(sys.argv[0], run_name="__main__")

@@ -1,6 +1,8 @@
-"""Runs a lesson in a scratch copy of the sample project: scripted, played or live."""
+"""Runs a lesson in a scratch copy of a project: scripted, played or live."""
 
+import itertools
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -8,52 +10,109 @@ from pathlib import Path
 
 from classroom import Refusal, scratch, traces, typed
 from classroom.course import lesson_path
-from classroom.demos import DEMOS, Demo, Performance
-from classroom.play import Player
+from classroom.demos import DEMOS, PART_TWO, VERIFY, Demo, Performance
+from classroom.exchange import Request
+from classroom.play import Player, Stepper
+from classroom.project import copy_project
+from classroom.rules import Json
 from classroom.show import Watcher
 from classroom.standin import StandIn
 from classroom.terminal import say
 
 
-def run(number: int, file: Path | None, mode: str, show: bool, flags: list[str]) -> int:
+def run(
+    number: int,
+    file: Path | None,
+    mode: str,
+    show: bool,
+    flags: list[str],
+    part: int = 1,
+    step: bool = False,
+    project: Path | None = None,
+) -> int:
     lesson = (file or lesson_path(number)).resolve()
     if not lesson.is_file():
         raise Refusal(f"{file} is not a file. `start` writes a copy of a lesson for you.")
-    if show and mode == "live":
-        raise Refusal("--show needs the stand-in. After a --live run, `view` its trace instead.")
-    folder = Path(tempfile.mkdtemp(prefix="classroom-"))  # kept, for its files and its trace
-    workspace = scratch.copy_sample(folder)
-    say(f"Lesson {number}, in a scratch copy of a sample project: {workspace}")
+    check_choices(number, mode, show, flags, part, step, project)
+    if project:
+        workspace = copy_project(Path(os.path.realpath(os.path.expanduser(project))))
+    else:  # either copy is kept, for its files and its trace
+        workspace = scratch.copy_sample(Path(tempfile.mkdtemp(prefix="classroom-")))
+    say(f"Lesson {number}, in a scratch copy of {project or 'a sample project'}: {workspace}")
+    flags = [VERIFY, *flags] if part == 2 else flags
     if mode == "live":
         status = run_live(lesson, workspace, flags)
     elif mode == "play":
-        status = run_played(scratch.copy_lesson(lesson, folder), workspace, show, flags)
+        status = run_played(scratch.copy_lesson(lesson, workspace.parent), workspace, show, flags)
     else:
-        status = run_demo(
-            DEMOS[number], scratch.copy_lesson(lesson, folder), workspace, show, flags
-        )
+        demo = PART_TWO if number == 6 and VERIFY in flags else DEMOS[number]
+        lesson = scratch.copy_lesson(lesson, workspace.parent)
+        status = run_demo(demo, lesson, workspace, show, flags, step)
     if any((workspace / ".traces").glob("*.jsonl")):
         report_trace(traces.find(workspace / ".traces"), estimated=mode != "live")
+    elif status and file and not has_prompt(flags):
+        say(
+            "The scripts fit copies of code.py. An agent that you typed needs a model and a prompt:"
+        )
+        say(f'  python -m classroom run {number} --play --file "{file}" "PROMPT"')
+        say(f'To test it: python -m classroom check {number} "{file}"')
     return status
 
 
-def run_demo(demo: Demo, lesson: Path, workspace: Path, show: bool, flags: list[str]) -> int:
+def check_choices(
+    number: int, mode: str, show: bool, flags: list[str], part: int, step: bool, project: object
+) -> None:
+    if show and mode == "live":
+        raise Refusal("--show needs the stand-in. After a --live run, `view` its trace instead.")
+    if part == 2 and number != 6:
+        raise Refusal("Only lesson 6 has a part 2.")
+    if step and mode != "demo":
+        raise Refusal(f"--step paces a scripted demo. Leave out either it or --{mode}.")
+    if mode == "demo" and (project or has_prompt(flags)):
+        problem = "fits only the sample project" if project else "takes no prompt"
+        raise Refusal(f"A scripted demo {problem}. Add --play to be the model, or --live for one.")
+
+
+def has_prompt(flags: list[str]) -> bool:
+    """Whether some word is neither a flag nor a flag's value."""
+    for before, word in itertools.pairwise([VERIFY, *flags]):
+        is_value = before.startswith("-") and "=" not in before and not VERIFY.startswith(before)
+        if not is_value and not re.fullmatch(r"-[\w-]+(=.*)?", word):
+            return True
+    return False
+
+
+def run_demo(
+    demo: Demo, lesson: Path, workspace: Path, show: bool, flags: list[str], step: bool = False
+) -> int:
     say("No model is involved: its replies are scripted, and token counts are estimates.")
     say(f"The lesson's code, the SDK and the tools are real.\nWatch for {demo.watch_for}.")
-    performance = Performance(demo, say)
-    with StandIn(performance) as server:
+    performance, watcher = Performance(demo, say), Watcher()
+    stepper = Stepper(performance)
+
+    def observe(body: Json) -> None:
+        performance.introduce(Request(body))
         if show:
-            server.observer = Watcher().in_brief
-        status = subprocess.run(
-            [sys.executable, str(lesson), *demo.flags, *flags],
-            input=demo.stdin.encode(),
-            cwd=workspace,
-            env=scratch.environment(server.url) | demo.settings,
-        ).returncode
+            watcher.in_brief(body)
+
+    with (
+        StandIn(stepper.reply if step else performance) as server,
+        tempfile.TemporaryFile() as keys,
+    ):
+        server.observer = observe
+        keys.write(demo.stdin.encode())
+        keys.seek(0)
+        command = [sys.executable, "-u", str(lesson), *demo.flags, *flags]
+        environment = scratch.environment(server.url) | demo.settings
+        with subprocess.Popen(command, stdin=keys, cwd=workspace, env=environment) as process:
+            try:
+                stepper.attend(process)
+            finally:
+                process.kill()  # after Ctrl-C it would go on to the next prompt
     problems = [*server.rejections, *map(str, server.crashes)]
-    if status or problems or not performance.finished():
+    if process.returncode or problems or not performance.finished():
         say(f"\nThe demo stopped: {[*problems, 'the lesson ended before the script did'][0]}.")
-        return status or 1
+        return process.returncode or 1
     say("\nEnd of the script.")
     return 0
 
@@ -65,17 +124,18 @@ def run_played(lesson: Path, workspace: Path, show: bool, flags: list[str]) -> i
         server.pages["/line"] = player.line
         if show:
             server.observer = Watcher().in_brief
-        limits = {name: os.getenv(name, "") for name in ("CONTEXT_BUDGET", "BASH_TIMEOUT")}
-        command = [sys.executable, str(Path(__file__).with_name("relay.py")), str(lesson), *flags]
+        limits = {name: os.environ[name] for name in scratch.LIMITS if os.getenv(name)}
+        command = [sys.executable, "-u", str(Path(__file__).with_name("relay.py")), str(lesson)]
         process = subprocess.Popen(
-            command, cwd=workspace, env=scratch.environment(server.url) | limits
+            [*command, *flags], cwd=workspace, env=scratch.environment(server.url) | limits
         )
         player.attend(process)
     return process.returncode
 
 
 def run_live(lesson: Path, workspace: Path, flags: list[str]) -> int:
-    say("Live: this uses the endpoint and the key in your settings. Type a prompt; q leaves.")
+    how = "" if has_prompt(flags) else " Type a prompt; q leaves."
+    say(f"Live: this uses the endpoint and the key in your settings.{how}")
     process = subprocess.Popen([sys.executable, str(lesson), *flags], cwd=workspace)
     while True:
         try:

@@ -1,6 +1,7 @@
 """Prints what is new in each request."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from classroom.exchange import Request
@@ -9,12 +10,22 @@ from classroom.terminal import say
 from classroom.usage import tokens
 
 
+def call_text(block: Json) -> str:
+    """A call as it is typed in --play, with quotes only where they are needed."""
+    words = [block["name"]]
+    plain = r"""[^\s"']\S*""" if len(block["input"]) > 1 else r"""(?!.*\s\w+=)[^\s"'](.*\S)?"""
+    for name, value in block["input"].items():
+        bare = isinstance(value, str) and re.fullmatch(plain, value)
+        words.append(f"{name}={value if bare else json.dumps(value, ensure_ascii=False)}")
+    return " ".join(words)
+
+
 def block_text(block: Json) -> str:
     if block["type"] == "tool_use":
-        return f"{block['name']} {json.dumps(block['input'], ensure_ascii=False)}"
+        return call_text(block)
     if block["type"] == "tool_result":
         return plain_text(block.get("content", ""))
-    return str(block[block["type"]])
+    return str(block.get(block["type"], "(not readable)"))  # redacted_thinking holds no text
 
 
 class Watcher:
@@ -22,6 +33,21 @@ class Watcher:
 
     def __init__(self) -> None:
         self.seen: set[str] = set()
+        self.first: Request | None = None
+        self.delegated: set[str] = set()  # the prompts of task calls
+
+    def note_tasks(self, content: list[Json]) -> None:
+        tasks = [block for block in content if block.get("name") == "task"]
+        self.delegated |= {str(block["input"].get("prompt")) for block in tasks}
+
+    def speaker(self, request: Request) -> str:
+        """Told by tools and prompts: a student's agents may share a system prompt, or have none."""
+        self.first = self.first or request
+        if "task" not in self.first.tools:
+            return "model"
+        opening, parents = (plain_text(r.messages[0]["content"]) for r in (request, self.first))
+        lacks_task = request.tools and "task" not in request.tools
+        return "child" if lacks_task or opening in self.delegated - {parents} else "parent"
 
     def new_blocks(self, body: Json) -> Iterator[tuple[str, Json]]:
         setup = len(flatten(body | {"messages": []}))
@@ -35,20 +61,26 @@ class Watcher:
     def in_brief(self, body: Json) -> None:
         """One line a block."""
         blocks = list(self.new_blocks(body))
+        self.note_tasks([block for _, block in blocks])
+        margin = {"model": " ", "parent": "parent", "child": " child"}[self.speaker(Request(body))]
         if blocks and blocks[0][0].startswith("messages[0]"):
-            say("  | a fresh messages[]; sizes are estimated tokens")
+            say(f"{margin} | a fresh messages[]; sizes are estimated tokens")
         for label, block in blocks:
-            say(f"  | {label:32} {tokens(block):>6,}  {' '.join(block_text(block).split())[:50]}")
+            text = " ".join(block_text(block).split())
+            text = text if len(text) <= 50 else f"{text[:47]}..."
+            say(f"{margin} | {label:32} {tokens(block):>6,}  {text}")
 
     def in_full(self, request: Request) -> None:
         """All that a model would have to go on."""
-        say(f"\n==== A request with {len(request.messages)} message(s) ====")
+        count = f"{len(request.messages)} message{'s' * (len(request.messages) > 1)}"
+        sender = self.speaker(request).replace("model", "agent")
+        say(f"\n==== A request from the {sender}, with {count} ====")
         setup = fingerprints(flatten(request.body | {"messages": []}))[-1]
         if setup in self.seen:
-            say(f"system, as before: {request.system[:50]}...\ntools: {', '.join(request.tools)}")
+            say(f"system and tools as before: {', '.join(request.tools) or '(none)'}")
         else:
             self.seen.add(setup)
-            say(f"system:\n{request.system}\ntools:")
+            say(f"system: {request.system or '(none)'}\ntools:{'' if request.tools else ' (none)'}")
             for tool in request.body.get("tools", []):
                 say(f"  {usage_of(tool)}\n      {' '.join(tool.get('description', '').split())}")
         if "tool_choice" in request.body:

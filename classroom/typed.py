@@ -8,13 +8,14 @@ from classroom.exchange import call
 from classroom.rules import Json
 from classroom.show import usage_of
 
-HELP = r"""You are the model. Type a prompt as the user, and then each reply on one line:
+HELP = r"""You are the model. Type each reply on one line:
   Any text                          an answer, which ends the turn
-  bash command=echo hello           a tool call; in "double quotes", \n is a new line
-  bash command=pwd +                a final + adds the next line to the same reply
+  bash echo hello                   a call of a tool that has one argument
+  write_file path=a content="x\n"   any call; in "double quotes", \n is a new line
+  bash pwd +                        a final + adds the next line to the same reply
   say bash is a shell               text that would look like a call
   !rm_rf path=x                     a call sent unchecked, to see what the lesson does
-The tools really run. q at the user's prompt leaves."""
+The tools really run. At you> or a question you are the user again; q at you> leaves."""
 ARGUMENT = re.compile(
     r"""\s*(\w+)=(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(?!["'])(.*?))(?=\s+\w+=|\s*$)""", re.DOTALL
 )
@@ -35,8 +36,11 @@ def parse(line: str, tools: list[Json]) -> str | Json:
     if name.startswith("!"):
         return call(name[1:], **arguments(rest))
     if name in known:
+        schema = known[name]["input_schema"]
+        names = list(schema.get("properties", {}))
+        unnamed = len(names) == 1 and rest and not re.match(r"\w+=", rest)
         try:
-            return call(name, **checked(arguments(rest), known[name]["input_schema"]))
+            return call(name, **checked({names[0]: rest} if unnamed else arguments(rest), schema))
         except Typo as typo:
             raise Typo(f"{typo} Use: {usage_of(known[name])}\nFor text, start with say.") from None
     similar = difflib.get_close_matches(name, known, cutoff=0.75)
@@ -67,7 +71,7 @@ def checked(given: dict[str, str], schema: Json) -> Json:
         if kind is None:
             raise Typo(f"There is no argument {name}. If it is part of a value, quote the value.")
         try:
-            values[name] = text if kind.get("type") == "string" else json.loads(text)
+            values[name] = text if kind.get("type", "string") == "string" else json.loads(text)
         except ValueError:
             raise Typo(f"{name} must be of type {kind.get('type')}.") from None
         if values[name] not in kind.get("enum", [values[name]]):
