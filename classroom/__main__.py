@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from classroom import Refusal, terminal
 from classroom.course import print_diff
-from classroom.exercise import IDS, Exercise
+from classroom.exercise import Exercise
 from classroom.grade import grade
 from classroom.project import MAX_FILES, MAX_MEGABYTES
 from classroom.run import run
@@ -26,7 +26,8 @@ def make_parser() -> Parser:
     commands = parser.add_subparsers(dest="command", required=True)
     lesson, exercise = Parser(add_help=False), Parser(add_help=False)
     lesson.add_argument("lesson", type=int, choices=range(1, 7))
-    exercise.add_argument("id", type=str.lower, choices=IDS)
+    exercise.add_argument("id", type=str.lower, help="a step, 1 to 6, or an exercise, 1a to 6b")
+    exercise.add_argument("--exercises", type=Path, metavar="DIR", help="an instructor's own")
 
     add = commands.add_parser("run", parents=[lesson], help="run a lesson on a sample project")
     add.epilog = (
@@ -51,7 +52,7 @@ def make_parser() -> Parser:
     commands.add_parser("hint", parents=[exercise], help="give hints for an exercise")
 
     add = commands.add_parser("check", parents=[exercise], help="judge files, by running them")
-    add.add_argument("files", nargs="+", metavar="FILE")
+    add.add_argument("files", nargs="+", metavar="FILE_OR_FOLDER")
     add.add_argument("--csv", type=Path, metavar="SHEET", help="also write a grade sheet")
     add.add_argument("--timeout", type=float, default=90, help="seconds for each file (90)")
 
@@ -74,14 +75,14 @@ def dispatch(arguments: list[str]) -> int:
         choices = (options.show, lesson_flags, options.part, options.step, options.project)
         return run(options.lesson, options.file, mode, *choices)
     if options.command == "check":
-        return grade(options.id, options.files, options.csv, options.timeout)
+        return grade(options.id, options.files, options.csv, options.timeout, options.exercises)
     if options.command == "diff":
         print_diff(options.lesson)
     elif options.command == "start":
-        Exercise.load(options.id).start(options.to, options.solution)
+        Exercise.load(options.id, options.exercises).start(options.to, options.solution)
         print(f"Wrote {options.to}. The task is at its top.")
     elif options.command == "hint":
-        print(Exercise.load(options.id).hints)
+        print(Exercise.load(options.id, options.exercises).hints)
     else:
         print(f"Wrote {view(options.trace, options.to)}. Open it in a browser.")
     return 0

@@ -50,12 +50,10 @@ def run(
         status = run_demo(demo, lesson, workspace, show, flags, step)
     if any((workspace / ".traces").glob("*.jsonl")):
         report_trace(traces.find(workspace / ".traces"), estimated=mode != "live")
-    elif status and file and not has_prompt(flags):
-        say(
-            "The scripts fit copies of code.py. An agent that you typed needs a model and a prompt:"
-        )
+    elif status and file and mode != "live" and not has_prompt(flags):
+        say("If this is the agent that you typed, give it a prompt and be its model, or check it:")
         say(f'  python -m classroom run {number} --play --file "{file}" "PROMPT"')
-        say(f'To test it: python -m classroom check {number} "{file}"')
+        say(f'  python -m classroom check {number} "{file}"')
     return status
 
 
@@ -146,6 +144,9 @@ def run_live(lesson: Path, workspace: Path, flags: list[str]) -> int:
 
 def report_trace(path: Path, estimated: bool) -> None:
     parent, *children = traces.load(path)
+    say(f'To see the trace as a page: python -m classroom view "{parent.path}"')
     if children:
         say(traces.headline(children) + (" (Estimates.)" if estimated else ""))
-    say(f'To see the trace as a page: python -m classroom view "{parent.path}"')
+        size, alone = traces.context_sizes([parent, *children])
+        if size != alone:
+            say(f"The parent's context: {size:,} tokens. Without the children: {alone:,} tokens.")

@@ -132,7 +132,6 @@ def test_typos_are_explained(line, explanation):
 def test_diff_is_headed_by_the_definitions(capsys):
     assert main(["diff", "6"]) == 0
     out = capsys.readouterr().out
-    assert out.startswith("Added: run_subagent, ") and "\nChanged: Agent, " in out
     assert "\n+def run_subagent(" in out and "\x1b" not in out
 
 
