@@ -95,6 +95,17 @@ def read(path: str) -> Json:
     return call("read_file", path=path)
 
 
+def reading(lab: Lab, name: str, share: float) -> Model:
+    """A read whose reply reports this share of the budget, mostly as cached if that is on."""
+    lab.write(name, f"All about {name}")
+    size = int(share * BUDGET)
+    usage = {"input_tokens": size, "output_tokens": 10}
+    cached = usage | {"input_tokens": 10, "cache_read_input_tokens": size - 10}
+    return lambda request: Reply(
+        [read(name)], usage=cached if "cache_control" in json.dumps(request.body) else usage
+    )
+
+
 def expect_is_error(when: str, request: Request) -> None:
     got = f"a plain one: {request.news!r}"
     expect(f'a result with "is_error": True {when}', request.errors[-1:] == [True], got)
@@ -197,18 +208,9 @@ def sending_back_ends(lab: Lab) -> None:
 
 
 def history_is_compacted(lab: Lab) -> None:
-    def reading(name: str, share: float) -> Model:
-        lab.write(name, f"All about {name}")
-        size = int(share * BUDGET)
-        usage = {"input_tokens": size, "output_tokens": 10}
-        cached = usage | {"input_tokens": 10, "cache_read_input_tokens": size - 10}
-        return lambda request: Reply(
-            [read(name)], usage=cached if "cache_control" in json.dumps(request.body) else usage
-        )
-
-    early = [reading(f"{number}.txt", 0.3) for number in range(6)]
+    early = [reading(lab, f"{number}.txt", 0.3) for number in range(6)]
     first, second = "Apples are picked.", "Pears are picked."
-    full, more = reading("full.txt", 1.1), reading("more.txt", 0.3)
+    full, more = reading(lab, "full.txt", 1.1), reading(lab, "more.txt", 0.3)
     turn = Turn(lab, script(*early, full, first, more, full, second, more, ANSWER))
     for index in range(1, 7):
         news = turn.request(index, "a result for read_file").news
