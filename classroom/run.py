@@ -19,6 +19,10 @@ from classroom.show import Watcher
 from classroom.standin import StandIn
 from classroom.terminal import say
 
+ADVICE = """give it a prompt and be its model, or check it:
+  python -m classroom run {number} --play --file "{file}" "PROMPT"
+  python -m classroom check {number} "{file}\""""
+
 
 def run(
     number: int,
@@ -33,6 +37,10 @@ def run(
     lesson = (file or lesson_path(number)).resolve()
     if not lesson.is_file():
         raise Refusal(f"{file} is not a file. `start` writes a copy of a lesson for you.")
+    advice = ADVICE.format(number=number, file=file)
+    source = lesson.read_bytes()
+    if mode == "demo" and b"argv" in source and b"run_turn" not in source:
+        raise Refusal(f"The scripts fit copies of code.py. For an agent that you typed, {advice}")
     check_choices(number, mode, show, flags, part, step, project)
     if project:
         workspace = copy_project(Path(os.path.realpath(os.path.expanduser(project))))
@@ -51,9 +59,7 @@ def run(
     if any((workspace / ".traces").glob("*.jsonl")):
         report_trace(traces.find(workspace / ".traces"), estimated=mode != "live")
     elif status and file and mode != "live" and not has_prompt(flags):
-        say("If this is the agent that you typed, give it a prompt and be its model, or check it:")
-        say(f'  python -m classroom run {number} --play --file "{file}" "PROMPT"')
-        say(f'  python -m classroom check {number} "{file}"')
+        say(f"If this is the agent that you typed, {advice}")
     return status
 
 
