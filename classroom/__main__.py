@@ -9,7 +9,8 @@ from typing import NoReturn
 
 from classroom import Refusal, terminal
 from classroom.course import print_diff
-from classroom.exercise import Exercise
+from classroom.exercise import STEPS, Exercise
+from classroom.faults import report_faults
 from classroom.grade import grade
 from classroom.project import MAX_FILES, MAX_MEGABYTES
 from classroom.run import run
@@ -54,6 +55,7 @@ def make_parser() -> Parser:
     add = commands.add_parser("check", parents=[exercise], help="judge files, by running them")
     add.add_argument("files", nargs="+", metavar="FILE_OR_FOLDER")
     add.add_argument("--csv", type=Path, metavar="SHEET", help="also write a grade sheet")
+    add.add_argument("--faults", action="store_true", help="report what breaks your own agent")
     add.add_argument("--timeout", type=float, default=90, help="seconds for each file (90)")
 
     add = commands.add_parser("view", help="draw a trace as an HTML page")
@@ -74,6 +76,12 @@ def dispatch(arguments: list[str]) -> int:
         mode = "play" if options.play else "live" if options.live else "demo"
         choices = (options.show, lesson_flags, options.part, options.step, options.project)
         return run(options.lesson, options.file, mode, *choices)
+    if options.command == "check" and options.faults:
+        if options.id not in STEPS or len(options.files) > 1 or options.csv:
+            raise Refusal(
+                "--faults takes a step and one file, and no --csv: check 3 mine.py --faults"
+            )
+        return report_faults(int(options.id), Path(options.files[0]))
     if options.command == "check":
         return grade(options.id, options.files, options.csv, options.timeout, options.exercises)
     if options.command == "diff":

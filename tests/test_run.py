@@ -246,6 +246,8 @@ def test_diff_is_headed_by_the_definitions(capsys):
         ("run 1 --project .", "only the sample project"),
         ("run 5 --part 2", "Only lesson 6"),
         ("run 1 --step --play", "--step paces"),
+        ("check 1a mine.py --faults", "takes a step"),
+        ("check 1 a.py b.py --faults", "one file"),
         ("hint 7a", "no exercise 7a"),
         ("diff 1 --x", "unrecognized"),
         ("view gone", "There is no gone"),
