@@ -1,13 +1,12 @@
 """Where the lessons are, and what each step changes."""
 
 import ast
-import difflib
+import re
 from pathlib import Path
-
-from classroom.terminal import paint
 
 ROOT = Path(__file__).resolve().parent.parent
 NAMES = ("s01_loop", "s02_tools", "s03_permissions", "s04_hooks", "s05_context", "s06_subagent")
+BANNER = re.compile(r"^#.*End of the lesson", re.MULTILINE)
 
 
 def lesson_path(number: int) -> Path:
@@ -19,20 +18,49 @@ def lesson_source(number: int) -> str:
     return lesson_path(number).read_text(encoding="utf-8") if number else ""
 
 
+def top(source: str) -> str:
+    """What a student reads: the text above the banner."""
+    return BANNER.split(source)[0]
+
+
+def label(node: ast.stmt) -> str:
+    """The name that a statement defines. Any other statement is described, in brackets."""
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return node.name
+    if isinstance(node, ast.Assign | ast.AnnAssign):
+        target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+        return ast.unparse(target).strip("()")
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return "[imports]"
+    return "[docstring]" if node.lineno == 1 else f"[{ast.unparse(node).splitlines()[0]}]"
+
+
+def parts(source: str) -> dict[str, list[str]]:
+    """The lines of each top-level statement, with the comments that touch it, in order."""
+    lines, done = source.split("\n"), 0
+    found: dict[str, list[str]] = {}
+    for node in ast.parse(source).body:
+        first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])]) - 1
+        while first > done and lines[first - 1].startswith("#"):
+            first -= 1
+        found.setdefault("[headings]", []).extend(filter(None, lines[done:first]))
+        done = node.end_lineno or done
+        found.setdefault(label(node), []).extend(lines[first:done])
+    return found
+
+
 def definitions(source: str) -> dict[str, str]:
     """The text of each top-level function, class and constant, in order."""
-    lines, found = source.split("\n"), {}
-    for node in ast.parse(source).body:
-        first = node.lineno
-        if isinstance(node, ast.FunctionDef | ast.ClassDef):
-            name, first = node.name, min([first, *(each.lineno for each in node.decorator_list)])
-        elif isinstance(node, ast.Assign | ast.AnnAssign):
-            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-            name = ast.unparse(target).strip("()")
-        else:
-            continue
-        found[name] = "\n".join(lines[first - 1 : node.end_lineno])
-    return found
+    return {name: "\n".join(lines) for name, lines in parts(source).items() if name[0] != "["}
+
+
+def owners(lines: list[str]) -> list[str]:
+    """For each line, the first name in its top-level statement. The code need not parse."""
+    found = [""]
+    for line in lines:
+        start = re.match(r"(?:def |class )?([\w@#]+)", line)
+        found.append(start[1] if start else found[-1])
+    return found[1:]
 
 
 def step(number: int) -> tuple[list[str], list[str]]:
@@ -42,11 +70,7 @@ def step(number: int) -> tuple[list[str], list[str]]:
     return [name for name in new if name not in old], changed
 
 
-def print_diff(number: int) -> None:
-    added, changed = step(number)
-    print(paint(f"Added: {', '.join(added)}", "bold"))
-    print(paint(f"Changed: {', '.join(changed) or 'nothing'}\n", "bold"))
-    old, new = (lesson_source(each).splitlines() for each in (number - 1, number))
-    names = [f"{NAMES[each - 1]}/code.py" if each else "nothing" for each in (number - 1, number)]
-    for line in difflib.unified_diff(old, new, names[0], names[1], lineterm=""):
-        print(paint(line, {"+": "green", "-": "red", "@": "cyan"}.get(line[0], "")))
+def print_diff(number: int, everything: bool = False, file: Path | None = None) -> None:
+    from classroom import diff  # not at the top, since it imports this module
+
+    diff.show(diff.of_file(number, file) if file else diff.of_step(number, everything))

@@ -1,0 +1,79 @@
+"""What a lesson adds to the one before, or a student to a lesson, laid out for a projector."""
+
+import ast
+import difflib
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from classroom import Refusal, course, steps
+from classroom.course import NAMES, lesson_source, owners, parts, top
+from classroom.terminal import paint
+
+
+def show(lines: Iterable[str]) -> None:
+    for line in lines:
+        colours = {"+": "green", "-": "red", "@": "cyan", " ": ""}
+        print(paint(line, colours.get(line[:1] or " ", "bold")))
+
+
+def hunks(old: list[str], new: list[str], context: int, offset: int | None = None) -> Iterator[str]:
+    """With an offset, each hunk is headed by its line number and the definition that it is in."""
+    names = ["", *owners(new)]
+    for group in difflib.SequenceMatcher(None, old, new, False).get_grouped_opcodes(context):
+        _, _, _, start, end = next(change for change in group if change[0] != "equal")
+        first = next((n + 1 for n in range(start, end) if new[n].strip()), start)
+        place = f", in {names[first]}" if names[first].isidentifier() else ""
+        yield " ..." if offset is None else f"@@ line {max(first, 1) + offset}{place}"
+        for kind, old_start, old_end, start, end in group:
+            if kind != "equal":
+                yield from (f"-{line}" for line in old[old_start:old_end])
+            yield from (f"{' ' if kind == 'equal' else '+'}{line}" for line in new[start:end])
+
+
+def of_step(number: int, everything: bool) -> Iterator[str]:
+    before, after = lesson_source(number - 1), lesson_source(number)
+    yield after.split("\n")[0].strip('"')
+    if everything:
+        yield from hunks(before.splitlines(), after.splitlines(), 3, 0)
+        return
+    old, new, whole = parts(before), parts(top(after)), parts(after)
+    names = [name for name in new if name not in ("[docstring]", "[imports]", "[headings]")]
+    loop = names.index("agent_loop")  # what stands above it is not the idea
+    names = names[loop:] + names[:loop]
+    for name in names:
+        if name not in old:
+            yield from ["", *(f"+{line}" for line in new[name])]
+    for name in [*names, *(name for name in parts(top(before)) if name not in whole)]:
+        if name in old and old[name] != new.get(name):
+            yield from ["", f"@@ {name}", *list(hunks(old[name], new.get(name, []), 1))[1:]]
+    yield ""
+    for verb, listed in zip(("Added", "Changed"), course.step(number), strict=True):
+        if below := [name for name in listed if name not in new]:
+            text = f"{verb} below the banner: {', '.join(below)}"
+            yield from textwrap.wrap(text, 100, subsequent_indent="  ")
+    yield f"To see those, the imports and the headings: python -m classroom diff {number} --all"
+
+
+def of_file(number: int, file: Path) -> Iterator[str]:
+    if not file.is_file():
+        raise Refusal(f"{file} is not a file. --file needs your copy of the lesson, or your agent.")
+    data = file.read_bytes()
+    encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    text = re.sub(r"\r\n?", "\n", data.decode(encoding, "replace"))
+    if "\0" in text:
+        raise Refusal(f"{file} is not a text file.")
+    body = re.sub(r"\A# Exercise .*\n(#.*\n)*\n?", "", text)  # the task that `start` wrote
+    base, title = lesson_source(number), f"{NAMES[number - 1]}/code.py"
+    shared = set(lesson_source(1).splitlines())  # any copy of a lesson has most of these lines
+    if len(shared & set(body.splitlines())) < len(shared) / 2:
+        base, title = steps.source_after(number - 1), f"the typed agent before step {number}"
+    offset = text.count("\n") - body.count("\n")
+    lines = list(hunks(base.splitlines(), body.splitlines(), 3, offset))
+    yield f"{file} {'against' if lines else 'is the same as'} {title}"
+    yield from lines
+    try:
+        ast.parse(text)
+    except SyntaxError as error:
+        yield f"It has a syntax error at line {error.lineno}: {error.msg}"
