@@ -1,32 +1,23 @@
 """What holds the six lessons together."""
 
 import ast
+import difflib
 import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from classroom import scratch
-from classroom.course import ROOT, definitions, lesson_path, lesson_source, step
+from classroom.course import ROOT, definitions, lesson_path, lesson_source, step, top
 from classroom.exchange import script
 from classroom.standin import StandIn
+from tests import drift
 from tests.support import bash
-
-# Every other definition must be byte-identical to the one in the lesson before.
-CHANGED = {
-    2: "Agent call_model run_tool check_call TOOLS bash",
-    3: "Agent run_tool walk main",
-    4: "agent_loop Agent call_model run_turn run_tool is_project_folder",
-    5: "agent_loop Agent call_model user_prompt run_turn",
-    6: "Agent call_model run_turn run_tool mismatch call_within_budget compact record_usage main",
-}
-
-
-def readme(number):
-    return lesson_path(number).with_name("README.md").read_text(encoding="utf-8")
+from tests.test_release import released_names
 
 
 def test_each_lesson_runs_alone_in_an_empty_folder(tmp_path):
@@ -45,14 +36,87 @@ def test_each_lesson_runs_alone_in_an_empty_folder(tmp_path):
 
 
 @pytest.mark.lessons(2)
-def test_a_step_changes_only_what_it_lists(number):
+def test_no_lesson_has_drifted_from_the_one_before(number):
+    assert not drift.drifted(number), (
+        "Carry the edit: python -m classroom carry N. "
+        "If it belongs to this step alone, record it: python -m tests.drift"
+    )
     old, new = definitions(lesson_source(number - 1)), definitions(lesson_source(number))
-    assert step(number)[1] == CHANGED[number].split()
     assert [name for name in new if name in old] == list(old)
 
 
-def test_run_subagent_is_the_first_thing_that_lesson_6_adds():
-    assert step(6)[0][0] == "run_subagent"
+@pytest.mark.parametrize(
+    "old, new",
+    [
+        ("client.messages.create(", "client.messages.creates("),  # step 2 changes this function
+        ("def clip(", "# A comment.\ndef clip("),
+        ("import json\n", "import json\nimport keyword\n"),
+        ("def text_of(", "def helper(): ...\ndef text_of("),
+        ("sys.exit(main())", "main()"),
+    ],
+)
+def test_an_edit_is_drift_until_it_is_carried(old, new):
+    first, second = lesson_source(1), lesson_source(2)
+    edited = [source.replace(old, new) for source in (first, second)]
+    assert drift.fingerprints(2, edited[0], second) != drift.present(2)
+    assert drift.fingerprints(2, *edited) == drift.present(2)
+
+
+def test_a_lesson_has_one_banner_and_its_docstring_says_to_stop_there(number):
+    source = lesson_source(number)
+    assert source.count("End of the lesson") == 1 and top(source) != source
+    assert "banner" in ast.get_docstring(ast.parse(source))
+
+
+def test_the_top_is_within_its_size(number):
+    old, new = (top(lesson_source(each)).splitlines() for each in (number - 1, number))
+    changes = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+    added = sum(end - start for kind, _, _, start, end in changes if kind != "equal")
+    assert added <= {1: 180, 6: 50}.get(number, 80)
+    assert len(new) <= 430 and len(lesson_source(number).splitlines()) <= 1400
+
+
+def test_the_top_starts_with_the_loop_and_holds_every_idea_so_far(number):
+    above = top(lesson_source(number))
+    assert re.search(r"(?m)^(?:def|class) (\w+)", above)[1] == "agent_loop"
+    ideas = ["run_tool", "read_file", "check_permission", "HOOKS", "compact", "run_subagent"]
+    assert {"Agent", *ideas[:number]} <= set(definitions(above))
+    assert "client.messages.create(" in above
+    assert re.search(r"messages(: list\[Json\])? = \[\]", above)
+
+
+def test_run_subagent_is_the_first_function_that_lesson_6_adds():
+    assert next(name for name in step(6)[0] if name.islower()) == "run_subagent"
+
+
+def bound_in(statements):
+    """The module's names that these statements bind, assign into or declare global."""
+    for node in statements:
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            yield node.name
+            for each in ast.walk(node):
+                yield from each.names if isinstance(each, ast.Global) else []
+        elif isinstance(node, ast.alias):
+            yield node.asname or node.name
+        elif isinstance(getattr(node, "ctx", None), ast.Store | ast.Del):
+            yield from re.findall(r"(?:^\(?|, )(\w+)", ast.unparse(node))
+        elif not isinstance(node, ast.comprehension):
+            yield from bound_in(ast.iter_child_nodes(node))
+
+
+def test_nothing_below_the_banner_redefines_the_top(number):
+    above = ast.parse(top(lesson_source(number))).body
+    below = ast.parse(lesson_source(number)).body[len(above) :]
+    assert below and not set(bound_in(above)) & set(bound_in(below))
+
+
+def test_part_2_is_one_section_directly_below_the_banner():
+    source = lesson_source(6)
+    section = source.removeprefix(top(source)).split("\n# ---- ")[1]
+    assert section.startswith("Part 2") and source.count("# ---- Part 2") == 1
+    names = {"Profile", "EXPLORE", "VERIFICATION", "PROFILES", "check_contract", "verify_work"}
+    assert names <= set(definitions(f"# {section}"))
+    assert not set(definitions(f"# {section}")) & set(definitions(lesson_source(5)))
 
 
 def test_a_lesson_is_small_in_its_parts_and_imports_nothing_of_ours(number):
@@ -60,29 +124,48 @@ def test_a_lesson_is_small_in_its_parts_and_imports_nothing_of_ours(number):
     for node in ast.walk(ast.parse(source)):
         if isinstance(node, ast.FunctionDef):
             assert node.end_lineno - node.lineno < 40, node.name
-            assert node.decorator_list or source.count(node.name) > 1 or "__" in node.name
-    imported = set(re.findall(r"^ *(?:from|import) (\w+)", source, re.MULTILINE))
-    assert imported - sys.stdlib_module_names == {"anthropic", "dotenv"}
+    imported = set(re.findall(r"(?m)^ *(?:from (\w+)\S* )?import (\w+)", source))
+    packages = {package or module for package, module in imported}
+    assert packages - sys.stdlib_module_names == {"anthropic", "dotenv"}
 
 
-def test_readme_snippets_are_in_the_lesson(number):
-    snippets = re.findall(r"```python\n(.*?)```", readme(number), re.DOTALL)
-    assert len(snippets) >= 3
-    for snippet in snippets:
-        for piece in re.split(r"(?m)^ *\.\.\.\n", snippet):
-            assert piece in lesson_source(number)
+def uses(node):
+    read = [each for each in ast.walk(node) if isinstance(getattr(each, "ctx", None), ast.Load)]
+    return Counter(getattr(each, "id", None) or getattr(each, "attr", None) for each in read)
 
 
-def test_the_readme_gives_the_size_of_each_lesson(number):
-    row = next(
-        line
-        for line in (ROOT / "README.md").read_text(encoding="utf-8").splitlines()
-        if line.startswith(f"| [s0{number}")
-    )
-    assert f"| {len(lesson_source(number).splitlines()):,} |" in row
+def unused(source):
+    """Functions, classes and constants that only their own definitions mention, if anything."""
+    tree = ast.parse(source)
+    everywhere = uses(tree)
+    found = {name for name in bound_in(tree.body) if name.isupper() and not everywhere[name]}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and not node.name.startswith("__"):
+            is_tool = any(ast.unparse(each).startswith("tool(") for each in node.decorator_list)
+            if not is_tool and everywhere[node.name] == uses(node)[node.name]:
+                found.add(node.name)
+    return found
+
+
+def test_a_lesson_has_no_dead_code_but_for_released_names(number):
+    promised = {name.rpartition(".")[2] for name in released_names(number)}
+    assert not unused(lesson_source(number)) - promised
+
+
+def test_a_mention_in_text_or_in_a_longer_name_is_no_use():
+    source = """
+LIMIT = 1
+def fit(): return fit()
+@cache
+def fit_each(): return "fit LIMIT"
+def fit_all(): ...
+fit_all()  # fit_each
+"""
+    assert unused(source) == {"LIMIT", "fit", "fit_each"}
 
 
 def test_links_in_the_docs_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("s0*/README.md"), *ROOT.glob("docs/*.md")]:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"))
+        for target in re.findall(r"\]\((?!http)([^)#]+)", prose):
+            assert (page.parent / target).exists(), f"{page}: {target}"
