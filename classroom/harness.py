@@ -37,6 +37,23 @@ class Outcome:
         return self.stderr + self.stdout
 
 
+class CutShort(IndexError):
+    """The program never made a request that the script had a reply for."""
+
+
+class Requests(list[Request]):
+    """Tells a program that stopped early from a check that miscounted."""
+
+    def __init__(self, made: list[Request], scripted: int) -> None:
+        super().__init__(made)
+        self.scripted = scripted
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, int) and len(self) <= max(index, ~index) < self.scripted:
+            raise CutShort(f"only {len(self)} of {self.scripted} requests were made")
+        return super().__getitem__(index)
+
+
 class Flood(BaseException):
     """The program printed too much. Not an Exception, which a lesson would survive."""
 
@@ -83,7 +100,6 @@ class Lab:
         self.too_long = TOO_LONG
         self.console = "utf-8"
         self.caught: list[BaseException] = []  # by the lesson's catch-all handlers
-        self.cut_short = False  # whether the last run failed before the end of its script
         self.stdout, self.stderr = text_stream(self.console), text_stream(self.console)
 
     def write(self, name: str, content: str | bytes) -> Path:
@@ -139,13 +155,12 @@ class Lab:
         self, *steps: Answer | Model, args: Sequence[str] = ("Go.",), stdin: str | bytes = ""
     ) -> Outcome:
         run = self.run_model(script(*steps), args, stdin)
-        self.cut_short = run.status != 0 and len(run.requests) < len(steps)
+        run.server.requests = Requests(run.requests, len(steps))
         return run
 
     def run_model(self, model: Model, args: Sequence[str], stdin: str | bytes = "") -> Outcome:
         """Run the lesson as a program. A request that the API would reject is an error."""
         status: object = 0
-        self.cut_short = False
         # A missing file in an earlier run was the check's doing, if the check has gone on.
         self.caught = [error for error in self.caught if not isinstance(error, OSError)]
         with self.serve(model, stdin) as server, mock.patch("sys.argv", ["code.py", *args]):
@@ -156,6 +171,7 @@ class Lab:
             except Exception:
                 if not server.crashes and not server.rejections:  # or they are the cause
                     raise
+        server.requests = Requests(server.requests, 1)
         if server.crashes:
             raise server.crashes[0]
         if server.rejections:

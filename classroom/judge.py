@@ -18,7 +18,7 @@ from classroom.checks import CHECKS, expect
 from classroom.demos import DEMOS, Performance
 from classroom.exchange import Failure, Reply, call, script
 from classroom.exercise import Exercise
-from classroom.harness import Flood, Lab
+from classroom.harness import CutShort, Flood, Lab
 
 Check = Callable[[Lab], None]
 CHECKS_FAULT = "the check itself failed"
@@ -94,10 +94,12 @@ def explain(error: BaseException, lab: Lab, own: Path | None) -> str:
         problem = str(error)
     elif own and isinstance(error, AssertionError) and frames_in(error, str(own)):
         problem = f"expected `{frames_in(error, str(own))[-1].line}` to hold. {error}".strip()
-    elif own and not (lab.cut_short and isinstance(error, IndexError)):
+    elif own and not isinstance(error, CutShort):
         return f"{CHECKS_FAULT}: {located(error, str(own))}"
     else:  # the check looked for a request that was never made
-        problem = f"expected the conversation to reach its end; got {lab.screen()[-300:]!r}"
+        screen = lab.screen()[-300:].strip()
+        ending = f"an early end, after {screen!r}" if screen else "an early end, and no output"
+        problem = f"expected the conversation to reach its end; got {ending}"
     if re.search("error result|is_error", problem.split("; got ")[0]):
         return problem  # an exception was wanted here, and only its reporting is wrong
     bug = next((each for each in lab.caught if is_bug(each, lab)), None)
