@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from classroom import Refusal
+from classroom import Refusal, steps
 from classroom.course import lesson_source
 
 IDS = [f"{lesson}{letter}" for lesson in range(1, 7) for letter in "ab"]
@@ -19,7 +19,7 @@ class Exercise:
     id: str
     task: str
     hints: str
-    patch: str  # empty if no solution is given
+    patch: str  # empty for a step, or if no solution is given
     own: Path | None = None  # an instructor's file
 
     @classmethod
@@ -31,7 +31,7 @@ class Exercise:
         if id in own and id[0] not in STEPS:
             raise Refusal(f"Start the name of {own[id]} with its lesson's number, as in 2c.md.")
         if id in STEPS and id not in own:
-            raise Refusal("The steps have not landed.")
+            return cls(id, steps.task(int(id)), steps.hints(int(id)), "")
         if id not in own and id not in IDS:
             ids = ", ".join(sorted({*STEPS, *IDS, *(name for name in own if name[0] in STEPS)}))
             raise Refusal(f"There is no exercise {id}. Choose from {ids}, or see --exercises.")
@@ -48,13 +48,20 @@ class Exercise:
         )
 
     @property
+    def is_step(self) -> bool:
+        return self.id in STEPS and not self.own
+
+    @property
     def check_file(self) -> Path | None:
         return self.own.absolute().with_suffix(".py") if self.own else None
 
     def starter(self) -> str:
-        return lesson_source(int(self.id[0]))
+        number = int(self.id[0])
+        return steps.source_after(number - 1) if self.is_step else lesson_source(number)
 
     def solution(self) -> str:
+        if self.is_step:
+            return steps.source_after(int(self.id))
         if not self.patch:
             raise Refusal(f"Exercise {self.id} comes without a solution.")
         return self.solved(self.starter())

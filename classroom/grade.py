@@ -165,7 +165,9 @@ def grade(
             if sheet:
                 write_sheet(sheet, id, {f: reports[f] for f in files if f in reports}, notes)
             title = f"[{len(reports)}/{len(files)}] {file}"
-            print_report(title, report, notes[file], in_full=len(files) == 1)
+            # Having typed a step just as it is given is no news to the student who did it.
+            note = "" if exercise.is_step and len(files) == 1 else notes[file]
+            print_report(title, report, note, in_full=len(files) == 1)
     results = list(map(result_of, reports.values()))
     print(f"{results.count('pass')} of {len(reports)} passed exercise {id}.")
     if errors := results.count("error"):

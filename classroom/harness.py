@@ -128,6 +128,8 @@ class Lab:
         """Point this process at a stand-in, the workspace and streams of its own."""
         self.stdout, self.stderr = text_stream(self.console), text_stream(self.console)
         typed = text_stream(self.console, stdin.encode() if isinstance(stdin, str) else stdin)
+        # A missing file in an earlier run was the check's doing, if the check has gone on.
+        self.caught = [error for error in self.caught if not isinstance(error, OSError)]
         home = Path.cwd()
         with (
             StandIn(model, self.window, self.too_long) as server,
@@ -161,8 +163,6 @@ class Lab:
     def run_model(self, model: Model, args: Sequence[str], stdin: str | bytes = "") -> Outcome:
         """Run the lesson as a program. A request that the API would reject is an error."""
         status: object = 0
-        # A missing file in an earlier run was the check's doing, if the check has gone on.
-        self.caught = [error for error in self.caught if not isinstance(error, OSError)]
         with self.serve(model, stdin) as server, mock.patch("sys.argv", ["code.py", *args]):
             try:
                 self.load("__main__")

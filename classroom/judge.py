@@ -6,6 +6,7 @@ import json
 import os
 import re
 import runpy
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,36 +16,48 @@ from pathlib import Path
 
 from classroom import Refusal, scratch
 from classroom.checks import CHECKS, expect
-from classroom.demos import DEMOS, Performance
+from classroom.demos import DEMOS, PART_TWO, Demo, Performance
 from classroom.exchange import Failure, Reply, call, script
 from classroom.exercise import Exercise
 from classroom.harness import CutShort, Flood, Lab
+from classroom.step_checks import checks_for
 
 Check = Callable[[Lab], None]
 CHECKS_FAULT = "the check itself failed"
 
 
-def demo_runs(number: int, lesson: int, lab: Lab) -> None:
-    demo = DEMOS[number]
+def demo_runs(number: int, lesson: int, lab: Lab, demo: Demo | None = None) -> None:
+    demo = demo or DEMOS[number]
     scratch.copy_sample(lab.workspace.parent)
     lab.settings |= demo.settings
     flags = ["--mode", "auto"] if number < 3 <= lesson else demo.flags
     performance = Performance(demo, lambda prompt: None)
-    run = lab.run_model(performance, flags, demo.stdin)
-    expect("the demo to reach its end", run.status == 0 and performance.finished(), run.screen)
+    try:
+        run = lab.run_model(performance, flags, demo.stdin)
+    except ValueError as error:  # the script met a request that it did not foresee
+        if frames_in(error) or str(error).startswith("expected "):
+            raise
+        raise AssertionError(f"expected the demo to go as scripted; got this: {error}") from error
+    expect(
+        "the demo to reach its end", run.status == 0 and performance.finished(), run.screen[-300:]
+    )
 
 
 def faults_are_survived(lab: Lab) -> None:
     model = script(Failure(401), Reply([]), call("no_such_tool"), "Still here.")
     run = lab.run_model(model, (), "One.\nTwo.\nThree.\n")
-    expect("an answer after three faults", "Still here." in run.stdout, run.screen)
+    expect("an answer after three faults", "Still here." in run.stdout, run.screen[-300:])
 
 
 def checks_of(exercise: Exercise) -> dict[str, Check]:
     lesson = int(exercise.id[0])
+    if exercise.is_step:
+        return checks_for(lesson)
     still: dict[str, Check] = {"faults are still survived": faults_are_survived}
     for number in range(1, lesson + 1):
         still[f"demo {number} still runs"] = functools.partial(demo_runs, number, lesson)
+    if lesson == 6:
+        still["demo 6, part 2, still runs"] = functools.partial(demo_runs, 6, 6, demo=PART_TWO)
     if not (file := exercise.check_file):
         return {CHECKS[exercise.id].__name__.replace("_", " "): CHECKS[exercise.id]} | still
     if not file.is_file():
@@ -53,10 +66,10 @@ def checks_of(exercise: Exercise) -> dict[str, Check]:
         names = runpy.run_path(str(file))
     except (Exception, SystemExit) as error:
         raise Refusal(f"The check cannot be loaded: {located(error, str(file))}") from error
-    own = {
+    own = {  # subprocess.check_output, if it was imported, is not a check
         name.removeprefix("check_").replace("_", " "): value
         for name, value in names.items()
-        if name.startswith("check_") and getattr(value, "__module__", "") == names["__name__"]
+        if name.startswith("check_") and callable(value) and not hasattr(subprocess, name)
     }
     if not own:
         raise Refusal(f"{file} has no function whose name starts with check_.")
@@ -78,13 +91,14 @@ def located(error: BaseException, file: str = "lesson.py") -> str:
 
 
 def is_bug(error: BaseException, lab: Lab) -> bool:
-    """Not what the file raised on purpose, nor what a check provokes: a failure, or a bad name."""
+    """Not what the file raised on purpose, nor a failure that a check set up."""
     kind, frames = type(error), frames_in(error)
     if not frames or kind.__module__.split(".")[0] in ("__main__", "anthropic"):
         return False
     line = lab.file.read_bytes().splitlines()[(frames[-1].lineno or 1) - 1].decode(errors="replace")
     on_purpose = re.search(rf"\braise [\w.]*{kind.__name__}", line)
-    return isinstance(error, Exception) and not on_purpose and "no_such_tool" not in str(error)
+    provoked = kind is EOFError or re.search(r"no_such_tool|missing\.txt", str(error))
+    return isinstance(error, Exception) and not on_purpose and not provoked
 
 
 def explain(error: BaseException, lab: Lab, own: Path | None) -> str:
@@ -100,7 +114,7 @@ def explain(error: BaseException, lab: Lab, own: Path | None) -> str:
         screen = lab.screen()[-300:].strip()
         ending = f"an early end, after {screen!r}" if screen else "an early end, and no output"
         problem = f"expected the conversation to reach its end; got {ending}"
-    if re.search("error result|is_error", problem.split("; got ")[0]):
+    if "; got a plain one" in problem:
         return problem  # an exception was wanted here, and only its reporting is wrong
     bug = next((each for each in lab.caught if is_bug(each, lab)), None)
     return problem if bug is None else f"{located(bug)}. Then {problem}"
