@@ -12,7 +12,7 @@ from classroom.course import print_diff
 from classroom.exercise import STEPS, Exercise
 from classroom.faults import report_faults
 from classroom.grade import grade
-from classroom.project import MAX_FILES, MAX_MEGABYTES
+from classroom.project import LIMIT
 from classroom.run import run
 from classroom.view import view
 
@@ -41,8 +41,7 @@ def make_parser() -> Parser:
     add.add_argument("--step", action="store_true", help="wait for Enter before each reply")
     add.add_argument("--part", type=int, choices=(1, 2), default=1, help="of lesson 6")
     add.add_argument("--file", type=Path, help="your own agent, or your copy of the lesson")
-    size = f"at most {MAX_FILES:,} files and {MAX_MEGABYTES} MB"
-    add.add_argument("--project", type=Path, metavar="DIR", help=f"work in a copy of it: {size}")
+    add.add_argument("--project", type=Path, metavar="DIR", help=f"use a copy; up to {LIMIT}")
 
     commands.add_parser("diff", parents=[lesson], help="show what a lesson adds")
 

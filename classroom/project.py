@@ -13,14 +13,11 @@ from classroom import Refusal
 from classroom.terminal import say
 
 MAX_FILES, MAX_MEGABYTES, GIT_SECONDS = 10_000, 100, 5
+LIMIT = f"{MAX_FILES:,} files and {MAX_MEGABYTES} MB"
+TOO_LARGE = f"too large to copy: the limit is {LIMIT}. Choose a subfolder."
 LEFT_OUT = re.compile(
     r"\.git|\.traces|node_modules|__pycache__|.*\.env|\.envrc|\.env\.(?!example$).*", re.IGNORECASE
 )
-
-
-def too_large(folder: Path) -> Refusal:
-    limit = f"{MAX_FILES:,} files and {MAX_MEGABYTES} MB"
-    return Refusal(f"{folder} is too large to copy: the limit is {limit}. Choose a subfolder.")
 
 
 def find_git() -> str | None:
@@ -44,7 +41,8 @@ def ignored_in(folder: Path) -> set[Path]:
                 command, cwd=folder, env=environment, capture_output=True, timeout=GIT_SECONDS
             )
         except subprocess.TimeoutExpired:
-            raise too_large(folder) from None
+            slow = f"git could not list {folder} in {GIT_SECONDS} seconds"
+            raise Refusal(f"{slow}, so it seems {TOO_LARGE}") from None
         return None if done.returncode else os.fsdecode(done.stdout).split("\0")[:-1]
 
     listing = ("ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
@@ -84,7 +82,7 @@ def list_project(project: Path) -> list[Path]:
         paths.append(path)
         size += path.lstat().st_size
         if len(paths) > MAX_FILES or size > MAX_MEGABYTES * 10**6:
-            raise too_large(project)
+            raise Refusal(f"{project} is {TOO_LARGE}")
     return paths
 
 
