@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from classroom import Refusal, terminal
+from classroom.carry import carry
 from classroom.course import print_diff
 from classroom.exercise import STEPS, Exercise
 from classroom.faults import report_faults
@@ -31,9 +32,7 @@ def make_parser() -> Parser:
     exercise.add_argument("--exercises", type=Path, metavar="DIR", help="an instructor's own")
 
     add = commands.add_parser("run", parents=[lesson], help="run a lesson on a sample project")
-    add.epilog = (
-        "Other flags, such as --mode auto, go to the lesson. So does a prompt, if unscripted."
-    )
+    add.epilog = "Other flags (--mode auto) go to the lesson, as does a prompt, if not scripted."
     modes = add.add_mutually_exclusive_group()
     modes.add_argument("--play", action="store_true", help="you type the model's replies")
     modes.add_argument("--live", action="store_true", help="use the endpoint in your settings")
@@ -43,7 +42,12 @@ def make_parser() -> Parser:
     add.add_argument("--file", type=Path, help="your own agent, or your copy of the lesson")
     add.add_argument("--project", type=Path, metavar="DIR", help=f"use a copy; up to {LIMIT}")
 
-    commands.add_parser("diff", parents=[lesson], help="show what a lesson adds")
+    add = commands.add_parser("diff", parents=[lesson], help="show what a lesson adds")
+    scope = add.add_mutually_exclusive_group()
+    scope.add_argument("--all", action="store_true", help="with the toolbox too")
+    scope.add_argument("--file", type=Path, help="show what your copy changes in the lesson")
+
+    commands.add_parser("carry", parents=[lesson], help="repeat an edit in the later lessons")
 
     add = commands.add_parser("start", parents=[exercise], help="write your copy of an exercise")
     add.add_argument("--to", type=Path, required=True, metavar="FILE")
@@ -77,14 +81,14 @@ def dispatch(arguments: list[str]) -> int:
         return run(options.lesson, options.file, mode, *choices)
     if options.command == "check" and options.faults:
         if options.id not in STEPS or len(options.files) > 1 or options.csv:
-            raise Refusal(
-                "--faults takes a step and one file, and no --csv: check 3 mine.py --faults"
-            )
+            raise Refusal("--faults takes a step and one file, as in: check 3 mine.py --faults")
         return report_faults(int(options.id), Path(options.files[0]))
     if options.command == "check":
         return grade(options.id, options.files, options.csv, options.timeout, options.exercises)
+    if options.command == "carry":
+        return carry(options.lesson)
     if options.command == "diff":
-        print_diff(options.lesson)
+        print_diff(options.lesson, options.all, options.file)
     elif options.command == "start":
         Exercise.load(options.id, options.exercises).start(options.to, options.solution)
         print(f"Wrote {options.to}. The task is at its top.")

@@ -227,10 +227,16 @@ def test_typos_are_explained(line, explanation):
         parse(line, TOOLS)
 
 
-def test_diff_is_headed_by_the_definitions(capsys):
-    assert main(["diff", "6"]) == 0
-    out = capsys.readouterr().out
-    assert "\n+def run_subagent(" in out and "\x1b" not in out
+def test_the_flags_of_diff_choose_what_is_shown(tmp_path, capsys):
+    def diff(*flags):
+        assert main(["diff", "6", *flags]) == 0
+        return capsys.readouterr().out
+
+    (tmp_path / "my.py").write_text(lesson_source(6) + "MINE = 1\n", encoding="utf-8")
+    idea, mine = diff(), diff("--file", str(tmp_path / "my.py"))
+    assert "+def run_subagent(" in idea and "+def wrap_up(" not in idea and "\x1b" not in idea
+    assert "+def wrap_up(" in diff("--all")
+    assert "+MINE = 1" in mine and "+def run_subagent(" not in mine
 
 
 @pytest.mark.parametrize(
