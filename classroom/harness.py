@@ -68,6 +68,8 @@ class BoundedBuffer(io.BytesIO):
 @functools.cache
 def compiled(source: bytes) -> CodeType:
     """Each catch-all `except` also calls __caught__(), or a bug that it hides could not be told."""
+    if b"\0" in source:  # Python's own error for this names no file
+        raise SyntaxError("this is not text in UTF-8", ("lesson.py", 1, 1, ""))
     tree = ast.parse(source, "lesson.py")
     for node in ast.walk(tree):
         if isinstance(node, ast.ExceptHandler) and (
@@ -112,7 +114,9 @@ class Lab:
         return written_to(self.stderr) + written_to(self.stdout)
 
     def note_caught(self) -> None:
-        if (error := sys.exc_info()[1]) and len(self.caught) < 100:
+        if isinstance(error := sys.exc_info()[1], Flood):
+            raise error  # even past a bare `except`
+        if error and len(self.caught) < 100:
             self.caught.append(error)
 
     def environment(self, url: str) -> dict[str, str]:

@@ -111,7 +111,7 @@ def explain(error: BaseException, lab: Lab, own: Path | None) -> str:
     elif own and not isinstance(error, CutShort):
         return f"{CHECKS_FAULT}: {located(error, str(own))}"
     else:  # the check looked for a request that was never made
-        screen = lab.screen()[-300:].strip()
+        screen = " ".join(lab.screen().splitlines()[-2:])[-200:]
         ending = f"an early end, after {screen!r}" if screen else "an early end, and no output"
         problem = f"expected the conversation to reach its end; got {ending}"
     if "; got a plain one" in problem:

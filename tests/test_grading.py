@@ -50,7 +50,7 @@ def test_a_class_is_graded_and_each_bad_file_fails_alone(capsys):
         "IVAN.PY": ("\ndef (", "SyntaxError at line 2"),
         "Hana K/hana.py.txt": ("import classroom.rules\n1 / 0", "ZeroDivisionError at line 2"),
         "dies.py": ("import os; os._exit(7)", "died with status 7"),
-        "floods.py": ("while True: print('x' * 999)", "at line 1: it printed more than 5 MB"),
+        "floods.py": ("while True:\n try: print('x' * 999)\n except: pass", "more than 5 MB"),
     }
     for name, (source, _) in bad.items():
         put(f"class/{name}", source)
@@ -185,6 +185,7 @@ anthropic.Anthropic().messages.create(
         ("raise SystemExit", "", f"{CHECKS_FAULT}: SystemExit"),
         ("lab.run('Hi.').requests[0]", "", "expected the conversation to reach its end"),
         ("assert lab.run().stdout", "", "expected `assert lab.run().stdout` to hold."),
+        ("lab.run()", "x\0", "expected it to run; got SyntaxError at line 1: this is not"),
         ("lab.run()", "[][0]", "expected it to run; got IndexError at line 1"),
     ],
 )
