@@ -240,7 +240,7 @@ def report_faults(number: int, file: Path) -> int:
     for fault, line in zip(FAULTS, outcomes, strict=False):
         verdict, _, what = line.partition(": ")
         above = lesson_source(number).partition(f"\ndef {fault.answer}(")[0]
-        place = f"{NAMES[number - 1]}/code.py:{len(above.splitlines()) + 2}"
+        place = f"{NAMES[number - 1]}/code.py:" + str(above.count("\n") + 2)
         print(paint(f"\n{verdict:8} {fault.title}", "red" if verdict == "broke" else "green"))
         for text in (what, f"See {fault.answer}, at {place}"):
             print(paint(textwrap.indent(textwrap.fill(text, 70), " " * 9)))

@@ -161,8 +161,8 @@ def paths_stay_inside(lab: Lab) -> None:
     for index, each in enumerate(calls, 1):
         when = f"for {each['name']} of {each['input']['path']}, outside the current folder"
         expect_is_error(when, after := turn.request(index, f"an error result {when}"))
-        untouched = "walnut" not in after.news and content(lab, "../new.txt") is None
-        expect(f"only an error result {when}", untouched, "the file read or written as well")
+        expect(f"only an error result {when}", "walnut" not in after.news, "its text as well")
+    expect(f"only an error result {when}", not content(lab, "../new.txt"), "the file written too")
     turn.ended_after(5)
 
 
@@ -222,11 +222,12 @@ def history_is_compacted(lab: Lab) -> None:
         news = turn.request(index, wanted).news
         before, now = (turn.requests[n].history.lower().count("summar") for n in (index - 1, index))
         expect(wanted, "summar" in news.lower() or now > before, f"one that ends in {news!r}")
-        history = turn.request(index + 1, "it to go on after the summary").history
-        expect(f"the summary, {summary!r}, in the new history", summary in history, history)
-        expect("the prompt, word for word, in the new history", PROMPT in history, history)
+        new = turn.request(index + 1, "it to go on after the summary")
+        got = f"a history of length {len(new.messages)}, ending in {new.news!r}"
+        expect(f"the summary, {summary!r}, in the new history", summary in new.history, got)
+        expect("the prompt, word for word, in the new history", PROMPT in new.history, got)
         after = turn.request(index + 2, "it to go on after the summary")
-        old = "All about 0.txt" in history + after.history
+        old = "All about 0.txt" in new.history + after.history
         expect("the new history to replace the old", not old, "the oldest result still in it")
     turn.ended_after(13)
 
@@ -243,7 +244,7 @@ def a_child_starts_fresh(lab: Lab) -> None:
     for index, task in [(2, tasks[0]), (5, tasks[1])]:
         child, prompt = turn.request(index, "a child's first request"), task["input"]["prompt"]
         seen = [text for text in (PROMPT, "quince", "medlar") if text in json.dumps(child.body)]
-        got = f"{len(child.messages)} messages, with {seen[0]!r} from before" if seen else ""
+        got = f"{seen[0]!r} in it too, from an earlier history" if seen else ""
         wanted = f"a child's first request to hold only its prompt, {prompt!r}"
         expect(wanted, prompt in child.history and not seen, got or child.history)
         expect("a child not to be offered task", "task" not in child.tools, ", ".join(child.tools))
