@@ -7,16 +7,18 @@ from __future__ import annotations
 import argparse
 import contextlib
 import functools
+import importlib
 import io
 import json
+import logging
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,9 +72,9 @@ def call_model(messages: list[Json], agent: Agent) -> list[Json]:
         "system": f"{agent.system}\n\n{SURROUNDINGS}",
         "tools": agent.tools,
         "messages": messages,
-        "max_tokens": 16_000,
+        "max_tokens": MAX_TOKENS,
     }
-    with sending(request, agent):
+    with sending(client, request, agent):
         response = client.messages.create(**request)
     return accept(read_reply(response, agent))  # its blocks, as dicts; a cut-off reply raises
 
@@ -130,7 +132,7 @@ def run_tool(call: Json, agent: Agent) -> Json:
             result = tool_result(call, bash(call["input"]["command"]))
         except Exception as error:
             result = tool_result(call, f"Error: {error}", is_error=True)
-    show(indent(start_of(result["content"])), RED if result["is_error"] else DIM)
+    show_result(call, result, agent, refusal)
     return result
 
 
@@ -164,6 +166,9 @@ def bash(command: str) -> str:
 
 # ==== End of the lesson. Look things up below only when you need them. ============================
 # ---- Toolbox: turns, requests and calls ----------------------------------------------------------
+# An overflow has no code and no fixed wording, so suspect any rejection but of the history's shape.
+TOO_LONG = re.compile(r"""(?ix) ^(BadRequest|Unprocessable) (?!.*(tool_use|tool_result|signature))
+    | ^(?!RateLimit) .* (too.?(long|large) | context.(size|length|limit|window) | token.limit)""")
 
 
 class TurnFailed(Exception):
@@ -177,25 +182,35 @@ class LimitReached(TurnFailed):
 
 
 @contextlib.contextmanager
-def sending(request: Json, agent: Agent) -> Iterator[None]:
-    """Show that we are waiting, and turn the SDK's errors into TurnFailed."""
+def sending(client: anthropic.Anthropic, request: Json, agent: Agent) -> Iterator[None]:
+    """Show the wait for a reply, and turn the SDK's errors into TurnFailed."""
     try:
         show_status("waiting for the model")
         yield
     except (anthropic.APIError, json.JSONDecodeError) as error:
-        source = f" from {error.request.url.host}" if isinstance(error, anthropic.APIError) else ""
-        cause = f"{type(error).__name__}{source}: {error}"
-        raise TurnFailed("api_error", start_of(" ".join(cause.split()))) from error
+        host = client.base_url.host
+        if PROXIES and not urllib.request.proxy_bypass(host):
+            host = f"the proxy in {' or '.join(PROXIES)}, or from {host}"
+        cause = start_of(" ".join(f"{type(error).__name__} from {host}: {error}".split()))
+        hint = f" If the window is small, lower MAX_TOKENS ({MAX_TOKENS:,})."
+        raise TurnFailed("api_error", cause + hint if TOO_LONG.search(cause) else cause) from error
     finally:
         show_status("")
+
+
+def parsed(value: Any) -> Any:
+    """What a JSON text stands for. Any other value is left as it is."""
+    with contextlib.suppress(TypeError, ValueError):  # broken Unicode and NaN could not be resent
+        data = json.dumps(json.loads(value), ensure_ascii=False).encode(errors="replace")
+        return json.loads(data, parse_constant=str)
+    return value
 
 
 def read_reply(response: Any, agent: Agent) -> Json:
     if not isinstance(getattr(response, "content", None), list):
         raise TurnFailed("api_error", "The server's reply is not a message. Check the base URL.")
-    # The trip through bytes replaces broken Unicode, which could never be sent back.
-    reply = json.loads(json.dumps(response.to_dict(), ensure_ascii=False).encode(errors="replace"))
-    return cast(Json, reply)
+    reply = cast(Json, parsed(json.dumps(response.to_dict(warnings=False))))
+    return reply
 
 
 def accept(reply: Json) -> list[Json]:
@@ -203,21 +218,34 @@ def accept(reply: Json) -> list[Json]:
     reason = str(reply.get("stop_reason"))
     if reason not in ("end_turn", "tool_use", "stop_sequence"):
         # A cut-off tool call looks whole, so nothing in such a reply can be trusted.
-        raise TurnFailed(reason, f"The reply did not finish ({reason}), so none of it was used.")
+        why = (reply.get("stop_details") or {}).get("explanation") or ""
+        if reason == "max_tokens":
+            why = f"A reply may have {MAX_TOKENS:,} tokens (MAX_TOKENS): work in smaller parts."
+        raise TurnFailed(reason, f"The reply did not finish ({reason}), so none was used. {why}")
     content = [block for block in reply["content"] if block["type"] != "text" or text_of([block])]
     while content and content[-1]["type"].endswith("thinking"):  # a message may not end in one
         content.pop()
+    for index, call in enumerate(block for block in content if block["type"] == "tool_use"):
+        given = parsed(call.get("input") or {})  # some servers send it as text
+        call["input"] = given if isinstance(given, dict) else {"not_an_object": given}
+        if not call.get("id") or [block.get("id") for block in content].count(call["id"]) > 1:
+            call["id"] = f"call_{time.time_ns()}_{index}"
     return content
 
 
 @contextlib.contextmanager
 def surviving_failure(messages: list[Json], agent: Agent, prompt: str) -> Iterator[None]:
+    """Around a turn: any failure becomes a note in the history, and the conversation goes on."""
+    before = list(messages)
     try:
         yield
     except (Exception, KeyboardInterrupt) as error:
         note = f"[Turn ended: {reason_for(error)}] {error}"
-        messages.append(user_message(note))  # so that the model knows too
         show(note, RED)
+        if reason_for(error) == "refusal":  # while that turn is there, every request is refused
+            messages[:] = before
+            note = "[A turn ended in a refusal, and was removed. Any changes to files remain.]"
+        messages.append(user_message(note))  # so that the model knows too
 
 
 def reason_for(error: BaseException) -> str:
@@ -233,8 +261,12 @@ def check_call(call: Json, agent: Agent) -> str | None:
     return None if isinstance(call["input"].get("command"), str) else "command must be a string."
 
 
-# ---- Toolbox: text, the terminal and the shell ---------------------------------------------------
+def show_result(call: Json, result: Json, agent: Agent, refusal: str | None) -> None:
+    text, failed = result["content"], result["is_error"]
+    show(indent(start_of(text, 1, 4 if call["name"] == "bash" else 0)), RED if failed else DIM)
 
+
+# ---- Toolbox: text, the terminal and the shell ---------------------------------------------------
 MAX_RESULT = 20_000  # characters
 MAX_OUTPUT = 256 * 2**20  # bytes that a command may print
 DIM, RED, YELLOW, CYAN = "2", "31", "33", "36"
@@ -256,14 +288,19 @@ def clip(text: str, limit: int = MAX_RESULT, unread: int = 0) -> str:
     return text if len(text) <= max(limit, 120) else text[:keep] + note + text[len(text) - keep :]
 
 
-def start_of(text: str) -> str:
+def start_of(text: str, lines: int = 4, last: int = 0) -> str:
+    """The first lines of a text, up to 300 characters, and then its `last` ones."""
     text = clean(text).rstrip()
-    start = "\n".join(text[:300].split("\n")[:4])
-    return start if start == text else f"{start} ..."
+    start = "\n".join(text[:300].split("\n")[:lines])
+    end = "".join(f"\n{line[:300]}" for line in text.split("\n")[lines:][-last:] if last)
+    return text if start + end == text else f"{start} ...{end}"
 
 
 def describe(call: Json) -> str:
-    return start_of(f"{call['name']} {json.dumps(call['input'], ensure_ascii=False)}")
+    """A call as a person would write it."""
+    given = {key: start_of(str(value), 1) for key, value in call["input"].items()}
+    pairs = [f'{key}="{text}"' if " " in text else f"{key}={text}" for key, text in given.items()]
+    return start_of(" ".join([call["name"], *(given.values() if len(given) == 1 else pairs)]))
 
 
 def indent(text: str) -> str:
@@ -278,8 +315,9 @@ def inert(text: str) -> str:
 def show(text: str, colour: str = "") -> None:
     """All but the answer goes to stderr, so that the answer can be piped."""
     if text:
+        text = inert(text)
         painted = colour and sys.stderr.isatty() and not os.getenv("NO_COLOR")
-        print(f"\x1b[{colour}m{inert(text)}\x1b[0m" if painted else inert(text), file=sys.stderr)
+        print(f"\x1b[{colour}m{text}\x1b[0m" if painted else text, file=sys.stderr)
 
 
 def show_status(text: str) -> None:
@@ -297,30 +335,57 @@ def prepare_terminal() -> None:
     for ending in (signal.SIGHUP, signal.SIGTERM):  # leave in good order, killing any command
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, lambda number, frame: sys.exit(128 + number))
-    if sys.stdin.isatty():
-        with contextlib.suppress(ImportError):
-            import readline
-
-            readline.parse_and_bind("set enable-bracketed-paste on")  # a paste is one prompt
+    with contextlib.suppress(ImportError):
+        if sys.stdin.isatty():  # a paste is then one prompt
+            importlib.import_module("readline").parse_and_bind("set enable-bracketed-paste on")
 
 
-def find_bash() -> str | None:
-    folders = os.get_exec_path()
-    if sys.platform == "win32":  # Windows' own bash.exe starts WSL, which is another machine
-        folders = [each for each in folders if not re.search("(?i)system32|windowsapps", each)]
-        folders.append(os.path.join(os.getenv("PROGRAMFILES", "C:/Program Files"), "Git", "bin"))
-    return shutil.which("bash", path=os.pathsep.join(folders))
+def find_program(name: str) -> str | None:
+    """Look on PATH, but never in the current folder, whose programs may be a stranger's."""
+    git_bash = os.path.join(os.getenv("PROGRAMFILES", "C:/Program Files"), "Git", "bin")
+    folders = [each for each in map(Path, [*os.get_exec_path(), git_bash]) if each.is_absolute()]
+    for path in (folder / f"{name}{ending}" for folder in folders for ending in (".exe", "")):
+        wsl = name == "bash" and re.search("(?i)system32|windowsapps", str(path))  # another machine
+        if os.access(path, os.X_OK) and path.is_file() and path.parent != WORKSPACE and not wsl:
+            return str(path)
+    return None
+
+
+def output_of(name: str, *arguments: str) -> str:
+    """What a helper program prints, or nothing if it is missing or fails."""
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        command = [find_program(name) or os.devnull, *arguments]
+        return os.fsdecode(subprocess.run(command, capture_output=True, timeout=10).stdout)
+    return ""
+
+
+def kill_all(shell: int) -> None:
+    """Kill a shell's descendants, and all else in its session, whatever their process groups."""
+    if sys.platform == "win32":
+        output_of("taskkill", "/F", "/T", "/PID", str(shell))
+        return
+    rows = [*map(str.split, output_of("ps", "-A", "-o", "pid=", "-o", "ppid=").splitlines())]
+    for member in (family := [shell]):
+        family += [int(pid) for pid, parent in rows if int(parent) == member]
+    for pid in family + [int(pid) for pid, _ in rows]:
+        with contextlib.suppress(OSError):  # it may have ended just now
+            if pid in family or os.getsid(pid) == shell:
+                os.killpg(shell if pid == shell else os.getpgid(pid), signal.SIGKILL)
 
 
 def run_in_shell(command: str, log: IO[bytes]) -> str | None:
     """Run a command to its end, or kill it with all that it started. Says what went wrong."""
     # A background job outlives the watch below, so the system caps the size of its files.
     cap = f"ulimit -S -f {8 * MAX_OUTPUT // 1024} 2>/dev/null"
-    program = [BASH, "-c", f"{cap}; {command}"] if BASH else command
+    # Bash reads the command from its input: as an argument, Windows would mangle it.
+    program = [BASH, "-c", f'{cap}; eval "$(cat)" </dev/null'] if BASH else command
     env = {name: value for name, value in os.environ.items() if name not in KEY_NAMES}
-    wiring: Json = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "cwd": WORKSPACE}
     deadline = time.monotonic() + BASH_TIMEOUT
-    process = subprocess.Popen(program, shell=not BASH, env=env, start_new_session=True, **wiring)
+    with tempfile.TemporaryFile(buffering=0) as script:
+        script.write(command.encode() if BASH else b"")
+        script.seek(0)
+        wiring: Json = {"stdin": script, "stdout": log, "stderr": log, "cwd": WORKSPACE, "env": env}
+        process = subprocess.Popen(program, shell=not BASH, start_new_session=True, **wiring)
     try:
         while process.poll() is None:
             if time.monotonic() > deadline:
@@ -331,29 +396,40 @@ def run_in_shell(command: str, log: IO[bytes]) -> str | None:
         return f"exit code {process.returncode}" if process.returncode else None
     finally:
         if process.returncode is None:
-            if sys.platform == "win32":
-                taskkill = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
-                subprocess.run(taskkill, capture_output=True)
-            else:
-                with contextlib.suppress(OSError):  # it may have ended just now
-                    os.killpg(process.pid, signal.SIGKILL)
+            kill_all(process.pid)
             process.kill()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(0.5)  # not for ever: Ctrl-C inside poll() can leave its lock held
 
 
+def as_shown(output: str) -> str:
+    """What a terminal would be left showing: no colours, and only the last of what is redrawn."""
+    rows, row, column = [""], 0, 0
+    codes = r"\x1b\[[0-?]*[@-~]|\x1b\][^\a\x1b\n]*\a?|\x1b\(?.|\n|.?"  # escapes, or one move
+    for text, code in re.findall(rf"([^\x1b\r\n\b]*)({codes})", output):
+        rows[row] = rows[row][:column] + text + rows[row][column + len(text) :]
+        column = 0 if code.endswith(("\r", "\n", "G", "F")) else column + len(text) - (code == "\b")
+        if code.endswith("K"):  # erase the line, or the rest of it
+            rows[row] = "" if "2" in code else rows[row][:column]
+        up = sum(int(count or 1) for count in re.findall(r"\[(\d*)[AF]$", code))
+        row, column = max(row + (code == "\n") - up, 0), max(column, 0)
+        rows += [""] * (row == len(rows))
+    return "\n".join(rows)
+
+
 def read_ends(log: IO[bytes]) -> str:
-    end = 4 * MAX_RESULT  # bytes: more than clip keeps, so the seam falls in what it cuts
+    end = 25 * MAX_RESULT  # bytes: far more than clip keeps, since progress bars shrink
     unread = max(log.seek(0, os.SEEK_END) - 2 * end, 0)
     log.seek(0)
     head = log.read(end)
     log.seek(unread, os.SEEK_CUR)
-    return clip((head + log.read(end)).decode(errors="replace"), MAX_RESULT - 100, unread)
+    text = (head + log.read(end)).decode(errors="replace")
+    text = as_shown(text) if re.search(r"[\x1b\r\b]", text) else text
+    gap = "\n[The middle was not read.]" if unread and len(text) < MAX_RESULT else ""
+    return clip(text + gap, MAX_RESULT - 100, unread)
 
 
 # ---- Toolbox: settings and the command line ------------------------------------------------------
-
-
 def refuse(problem: str) -> NoReturn:
     print(problem, file=sys.stderr)
     sys.exit(2)
@@ -361,14 +437,13 @@ def refuse(problem: str) -> NoReturn:
 
 def read_dotenv() -> dict[str, str | None]:
     """The .env nearest to this file. The workspace's own might be a stranger's."""
-    for path in (folder / ".env" for folder in Path(__file__).resolve().parents):
-        if os.path.isfile(path):
-            try:
-                data = path.read_bytes()
-            except OSError as error:
-                refuse(f"Cannot read {path}: {error.strerror}. Fix its permissions or remove it.")
-            encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-            return dotenv_values(stream=io.StringIO(data.decode(encoding, "replace"), newline=None))
+    for path in filter(os.path.isfile, (up / ".env" for up in Path(__file__).resolve().parents)):
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            refuse(f"Cannot read {path}: {error.strerror}. Fix its permissions or remove it.")
+        encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        return dotenv_values(stream=io.StringIO(data.decode(encoding, "replace"), newline=None))
     return {}
 
 
@@ -399,8 +474,7 @@ def connect(url_name: str, *key_names: str) -> anthropic.Anthropic:
         # The SDK sends a key and a token in the same way.
         return anthropic.Anthropic(api_key=keys[0], base_url=url, http_client=http)
     except Exception as error:
-        suspects = [url_name, *(name for name in ENVIRONMENT if name.upper().endswith("_PROXY"))]
-        refuse(f"Correct or unset {' or '.join(suspects)}: {error}")
+        refuse(f"Correct or unset {' or '.join([url_name, *PROXIES])}: {error}")
 
 
 ENVIRONMENT, DOTENV = (
@@ -414,8 +488,15 @@ KEYS = [source.get(name, "") for source in (ENVIRONMENT, DOTENV) for name in KEY
 # A short one is a placeholder, such as "local". Longest first, as one key may contain another.
 KEYS = sorted((key for key in KEYS if len(key) >= 12), key=len, reverse=True)
 MODEL_ID = SETTINGS.get("MODEL_ID", "claude-sonnet-5-6")
+PROXIES = [name for name in ENVIRONMENT if re.fullmatch("(?i)(https?|all)_proxy", name)]
+SDK_LOG = logging.getLogger("anthropic._base_client")  # the SDK retries twice, and says so here
+SDK_LOG.handlers = [logging.StreamHandler()]
+SDK_LOG.setLevel(min(SDK_LOG.getEffectiveLevel(), logging.INFO))
+if not 1 <= (MAX_TOKENS := int(positive("MAX_TOKENS", 16_000))) <= 21_333:
+    refuse("MAX_TOKENS must be from 1 to 21333: the SDK allows no more without streaming.")
 BASH_TIMEOUT = positive("BASH_TIMEOUT", 120)
 WORKSPACE = Path.cwd().resolve()
+find_bash = functools.partial(find_program, "bash")
 BASH = find_bash()
 SHELL = "bash" if BASH else "cmd.exe" if sys.platform == "win32" else "sh"
 SURROUNDINGS = clean(f"The workspace is {WORKSPACE}, on {sys.platform}. Commands run in {SHELL}.")

@@ -6,10 +6,14 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import copy
+import difflib
 import functools
+import importlib
 import inspect
 import io
 import json
+import logging
 import os
 import re
 import shutil
@@ -19,6 +23,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -85,9 +90,9 @@ def call_model(messages: list[Json], agent: Agent) -> list[Json]:
         "system": f"{agent.system}\n\n{SURROUNDINGS}",
         "tools": [tool.definition for tool in agent.tools.values()],
         "messages": messages,
-        "max_tokens": 16_000,
+        "max_tokens": MAX_TOKENS,
     }
-    with sending(request, agent):
+    with sending(client, request, agent):
         response = client.messages.create(**request)
     return accept(read_reply(response, agent))  # its blocks, as dicts; a cut-off reply raises
 
@@ -177,9 +182,8 @@ def tool(**properties: Json) -> Callable[[Callable[..., str]], Callable[..., str
         parameters = inspect.signature(handler).parameters.values()
         required = [each.name for each in parameters if each.default is each.empty]
         schema = {"type": "object", "properties": properties, "required": required}
-        name, description = handler.__name__, inspect.getdoc(handler) or ""
-        definition = {"name": name, "description": description, "input_schema": schema}
-        TOOLS[name] = Tool(definition, handler)
+        definition = {"name": handler.__name__, "description": inspect.getdoc(handler) or ""}
+        TOOLS[handler.__name__] = Tool({**definition, "input_schema": schema}, handler)
         return handler
 
     return register
@@ -197,8 +201,8 @@ def bash(command: str) -> str:
 
 
 def resolve(path: str) -> Path:
-    """The workspace boundary. Links and `..` are followed first, and then judged."""
-    resolved = Path(os.path.realpath(WORKSPACE / path))
+    """The workspace boundary. `~`, links and `..` are followed first, and then judged."""
+    resolved = Path(os.path.realpath(WORKSPACE / os.path.expanduser(HOME.sub("~", path))))
     if not resolved.is_relative_to(WORKSPACE):
         raise ToolError(f"{path} is outside the workspace.")
     return resolved
@@ -213,7 +217,7 @@ def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
 @tool(path=TEXT, content=TEXT)
 def write_file(path: str, content: str) -> str:
     """Create a file, with any folders that it needs, or replace all of its content."""
-    save(resolve(path), content.encode())
+    save(resolve(path), content.encode(), blind=True)
     return f"Wrote {path}."
 
 
@@ -226,10 +230,10 @@ def edit_file(path: str, old_text: str, new_text: str) -> str:
 
 @tool(pattern=TEXT)
 def glob(pattern: str) -> str:
-    """List files by path: *.py in the top folder, src/**/*.py at any depth under src.
-    No {a,b}. Like grep, it skips .git, node_modules and virtual environments."""
+    """List files by path: *.py in the top folder, src/**/*.py at any depth under src. No {a,b}.
+    Like grep, it skips node_modules and what git ignores, unless the path leads there."""
     wanted = relative(resolve(pattern)).split("/")
-    paths = map(relative, walk(WORKSPACE))
+    paths = map(relative, walk(resolve(WILDCARD.split(pattern)[0])))
     return "\n".join(path for path in paths if matches(path.split("/"), wanted)) or "No files."
 
 
@@ -256,21 +260,12 @@ def check_permission(agent: Agent, call: Json) -> str | None:
         return None
     if agent.mode == "read-only":
         return f"denied: {call['name']} is not allowed in read-only mode."
-    return None if user_approves(call) else "denied by the user. Do not try another way round."
+    return None if user_approves(call) else f"denied by the user. {USERS_WORDS['last']}"
 
 
 def user_approves(call: Json) -> bool:
-    """Show the whole call, and take only a clear yes."""
-    for name, value in call["input"].items():
-        show(f"  {name}:\n{indent(str(value))}")
-    show(f"Allow {call['name']}? [y/N]", YELLOW)
-    try:
-        answer = input()
-    except EOFError:
-        answer = "(end of input)"
-    if not sys.stdin.isatty():
-        show(answer)  # or nobody could tell where that line of the pipe went
-    return answer.strip().lower() in ("y", "yes")
+    """Show all that the call would do, and take only a clear yes."""
+    return ask_about(call, "[y/N]").lower() in ("y", "yes")
 
 
 # ---- Hooks ---------------------------------------------------------------------------------------
@@ -321,6 +316,12 @@ register_hook("Stop", check_syntax)
 
 # ==== End of the lesson. Look things up below only when you need them. ============================
 # ---- Toolbox: turns, requests and calls ----------------------------------------------------------
+# An overflow has no code and no fixed wording, so suspect any rejection but of the history's shape.
+TOO_LONG = re.compile(r"""(?ix) ^(BadRequest|Unprocessable) (?!.*(tool_use|tool_result|signature))
+    | ^(?!RateLimit) .* (too.?(long|large) | context.(size|length|limit|window) | token.limit)""")
+SENT: dict[str, tuple[int, list[Json], Json]] = {}  # each agent's last request, and its number
+JSON_TYPES: Json = {"string": str, "integer": int, "number": int | float, "boolean": bool}
+JSON_TYPES |= {"array": list, "object": dict}
 
 
 class TurnFailed(Exception):
@@ -334,26 +335,43 @@ class LimitReached(TurnFailed):
 
 
 @contextlib.contextmanager
-def sending(request: Json, agent: Agent) -> Iterator[None]:
-    """Show that we are waiting, and turn the SDK's errors into TurnFailed."""
+def sending(client: anthropic.Anthropic, request: Json, agent: Agent) -> Iterator[None]:
+    """Show the wait for a reply, and turn the SDK's errors into TurnFailed."""
+    # Trace only what differs from the agent's last request, so that a trace grows linearly.
+    settings = {key: value for key, value in request.items() if value is not anthropic.omit}
+    messages, (number, old, same) = settings.pop("messages"), SENT.get(agent.session_id, (0, [], 0))
+    kept = [*(a == b for a, b in zip(old, messages, strict=False)), False].index(False)
+    SENT[agent.session_id] = number + 1, old[:kept] + copy.deepcopy(messages[kept:]), settings
+    news = {"messages": messages[kept:], "settings": None if settings == same else settings}
+    trace(agent, "request", number=number + 1, kept=kept, **news, summary=False)
     try:
         show_status("waiting for the model")
         yield
     except (anthropic.APIError, json.JSONDecodeError) as error:
-        source = f" from {error.request.url.host}" if isinstance(error, anthropic.APIError) else ""
-        cause = f"{type(error).__name__}{source}: {error}"
-        raise TurnFailed("api_error", start_of(" ".join(cause.split()))) from error
+        host = client.base_url.host
+        if PROXIES and not urllib.request.proxy_bypass(host):
+            host = f"the proxy in {' or '.join(PROXIES)}, or from {host}"
+        cause = start_of(" ".join(f"{type(error).__name__} from {host}: {error}".split()))
+        hint = f" If the window is small, lower MAX_TOKENS ({MAX_TOKENS:,})."
+        raise TurnFailed("api_error", cause + hint if TOO_LONG.search(cause) else cause) from error
     finally:
         show_status("")
+
+
+def parsed(value: Any) -> Any:
+    """What a JSON text stands for. Any other value is left as it is."""
+    with contextlib.suppress(TypeError, ValueError):  # broken Unicode and NaN could not be resent
+        data = json.dumps(json.loads(value), ensure_ascii=False).encode(errors="replace")
+        return json.loads(data, parse_constant=str)
+    return value
 
 
 def read_reply(response: Any, agent: Agent) -> Json:
     if not isinstance(getattr(response, "content", None), list):
         raise TurnFailed("api_error", "The server's reply is not a message. Check the base URL.")
-    # The trip through bytes replaces broken Unicode, which could never be sent back.
-    reply = json.loads(json.dumps(response.to_dict(), ensure_ascii=False).encode(errors="replace"))
+    reply = cast(Json, parsed(json.dumps(response.to_dict(warnings=False))))
     trace(agent, "reply", **{key: reply.get(key) for key in ("content", "stop_reason", "usage")})
-    return cast(Json, reply)
+    return reply
 
 
 def accept(reply: Json) -> list[Json]:
@@ -361,10 +379,18 @@ def accept(reply: Json) -> list[Json]:
     reason = str(reply.get("stop_reason"))
     if reason not in ("end_turn", "tool_use", "stop_sequence"):
         # A cut-off tool call looks whole, so nothing in such a reply can be trusted.
-        raise TurnFailed(reason, f"The reply did not finish ({reason}), so none of it was used.")
+        why = (reply.get("stop_details") or {}).get("explanation") or ""
+        if reason == "max_tokens":
+            why = f"A reply may have {MAX_TOKENS:,} tokens (MAX_TOKENS): work in smaller parts."
+        raise TurnFailed(reason, f"The reply did not finish ({reason}), so none was used. {why}")
     content = [block for block in reply["content"] if block["type"] != "text" or text_of([block])]
     while content and content[-1]["type"].endswith("thinking"):  # a message may not end in one
         content.pop()
+    for index, call in enumerate(block for block in content if block["type"] == "tool_use"):
+        given = parsed(call.get("input") or {})  # some servers send it as text
+        call["input"] = given if isinstance(given, dict) else {"not_an_object": given}
+        if not call.get("id") or [block.get("id") for block in content].count(call["id"]) > 1:
+            call["id"] = f"call_{time.time_ns()}_{index}"
     return content
 
 
@@ -375,14 +401,19 @@ def user_prompt(prompt: str, agent: Agent) -> Json:
 
 @contextlib.contextmanager
 def surviving_failure(messages: list[Json], agent: Agent, prompt: str) -> Iterator[None]:
+    """Around a turn: any failure becomes a note in the history, and the conversation goes on."""
+    before = list(messages)
     try:
         agent.written.clear()
         yield
         trace(agent, "turn_ended", terminal_reason="completed")
     except (Exception, KeyboardInterrupt) as error:
         note = f"[Turn ended: {reason_for(error)}] {error}"
-        messages.append(user_message(note))  # so that the model knows too
         show(note, RED)
+        if reason_for(error) == "refusal":  # while that turn is there, every request is refused
+            messages[:] = before
+            note = "[A turn ended in a refusal, and was removed. Any changes to files remain.]"
+        messages.append(user_message(note))  # so that the model knows too
         trace(agent, "turn_ended", terminal_reason=reason_for(error), error=str(error))
 
 
@@ -397,25 +428,23 @@ def check_call(call: Json, agent: Agent) -> str | None:
     trace(agent, "tool_call", id=call["id"], name=call["name"], input=call["input"])
     if call["name"] not in agent.tools:
         return f"unknown tool {call['name']}. Use one of: {', '.join(agent.tools)}."
-    return mismatch("input", call["input"], agent.tools[call["name"]].definition["input_schema"])
-
-
-JSON_TYPES = dict(
-    string=str, integer=int, number=int | float, boolean=bool, array=list, object=dict
-)
+    given, schema = call["input"], agent.tools[call["name"]].definition["input_schema"]
+    for key, value in list(given.items()):  # take what can mean only one thing
+        if value is None and key not in schema.get("required", []):
+            del given[key]
+        elif schema.get("properties", {}).get(key, TEXT)["type"] != "string":
+            given[key] = int(value) if type(value) is float and value % 1 == 0 else parsed(value)
+    return mismatch("input", given, schema)
 
 
 def mismatch(name: str, value: Any, schema: Json) -> str | None:
     """The first way in which a value breaks a JSON schema, if any."""
-    kind: Any = JSON_TYPES[schema["type"]]
+    kind = JSON_TYPES[schema["type"]]
     if not isinstance(value, kind) or (isinstance(value, bool) and kind is not bool):
         return f"{name} must be of type {schema['type']}."
-    if "properties" not in schema:
-        return None
-    for key in schema.get("required", []):
-        if key not in value:
-            return f"{key} is missing."
-    for key in value:
+    if missing := [key for key in schema.get("required", []) if key not in value]:
+        return f"{missing[0]} is missing."
+    for key in value if "properties" in schema else ():
         if key not in schema["properties"]:
             return f"{key} is unknown. Use only: {', '.join(schema['properties'])}."
         if problem := mismatch(key, value[key], schema["properties"][key]):
@@ -424,16 +453,20 @@ def mismatch(name: str, value: Any, schema: Json) -> str | None:
 
 
 def show_result(call: Json, result: Json, agent: Agent, refusal: str | None) -> None:
+    text, failed = result["content"], result["is_error"]
+    show(indent(start_of(text, 1, 4 if call["name"] == "bash" else 0)), RED if failed else DIM)
     if refusal:
         trace(agent, "denial", id=call["id"], name=call["name"], reason=refusal)
-    trace(agent, "tool_result", id=call["id"], text=result["content"], is_error=result["is_error"])
-    show(indent(start_of(result["content"])), RED if result["is_error"] else DIM)
+    trace(agent, "tool_result", id=call["id"], text=text, is_error=failed)
+
+
+# ---- Toolbox: hooks and the trace ----------------------------------------------------------------
+MAX_SEND_BACKS = 3
 
 
 def run_hook(event: str, hook: Hook, *arguments: Any) -> str | None:
     try:
-        outcome = hook(*arguments)
-        if not isinstance(outcome, str | None):
+        if not isinstance(outcome := hook(*arguments), str | None):
             raise TypeError("a hook must return text or None")
         return outcome
     except Exception as error:
@@ -454,7 +487,7 @@ def may_send_back(agent: Agent, answer: str, objection: str, times: int) -> bool
 def trace(agent: Agent, event: str, **details: Any) -> None:
     """Append one line now, so that even a crash leaves a record."""
     ids = {"session_id": agent.session_id, "parent_session_id": agent.parent_session_id}
-    line = json.dumps({"v": 1, "time": time.time(), "event": event, **ids, **details})
+    line = json.dumps({"v": 2, "time": time.time(), "event": event, **ids, **details}, default=str)
     try:
         if not TRACE_DIR.exists():
             TRACE_DIR.mkdir(parents=True, exist_ok=True)
@@ -470,26 +503,39 @@ def warn_once(text: str) -> None:
     show(text, YELLOW)
 
 
-# ---- Toolbox: files ------------------------------------------------------------------------------
-
+# ---- Toolbox: the tools and their limits ---------------------------------------------------------
 MAX_FILE = 50 * 2**20  # bytes
 SKIPPED = {".git", ".traces", ".venv", "venv", "__pycache__", "node_modules"}
 LINE_END = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)")  # any style, but never half of a CRLF
+HOME = re.compile(r"^(\$HOME|\$\{HOME\}|%USERPROFILE%)(?=[/\\])")
+WILDCARD = re.compile(r"[^/\\]*[*?[]")  # the first part of a path that is not meant literally
+SEEN: dict[Path, int] = {}  # a hash of each file, as it was when the model last saw it
+SEARCH_TIMEOUT = 10  # seconds
 # This catches accidents. It is not a sandbox: a shell has endless ways to spell a command.
-DENIED_COMMAND = re.compile(
-    r"""(?: ^ | [;&|(){`!\n] ) \s*  # where a command can start
-        (?: (?: if|then|else|do|while|env|exec|eval|nohup|time|xargs|sh|bash  # what may lead it
-              | -\w+ | \w+=\S* ) \s+ )*  # options and variables
-        ["'\\]? (?: [\w./-]*/ )?  # a quote or a folder
-        (sudo|su|doas|shutdown|reboot|halt|poweroff|mkfs(?:\.\w+)?) (?:\.exe)? (?![\w./=(-])""",
-    re.VERBOSE | re.IGNORECASE,
-)
+DENIED_COMMAND = re.compile(r"""(?ix) (?: ^ | [;&|(){`!\n] ) \s*  # where a command can start
+    (?: (?: if|then|else|do|while|env|exec|eval|nohup|time|xargs|sh|bash  # what may lead it
+          | -\w+ | \w+=\S* ) \s+ )*  # options and variables
+    ["'\\]? (?: [\w./-]*/ )?  # a quote or a folder
+    (sudo|su|doas|shutdown|reboot|halt|poweroff|mkfs(?:\.\w+)?) (?:\.exe)? (?![\w./=(-])""")
+USERS_WORDS = {"last": ""}  # what the model is told of the last answer
+# Nothing can stop a regular expression on every system, so it runs in a process of its own.
+SEARCHER = r"""import faulthandler, re, sys
+faulthandler.dump_traceback_later(seconds, exit=True)
+for name, *lines in (row[:-1].split("\0") for row in sys.stdin):
+    for number, match in enumerate(map(re.compile(pattern).search, lines), 1):
+        if match:
+            line, start = match.string, max(match.start() - 100, 0) if match.end() > 300 else 0
+            part = "... " * (start > 0) + line[start : start + 300]
+            print(f"{name}:{number}: {part}" + " ..." * (len(line) > start + 300))
+            if sys.stdout.tell() > room:
+                sys.exit(print("[Stopped here. Narrow the pattern or the path for more.]"))"""
 
 
 def read_page(file: Path, offset: int, limit: int) -> str:
-    lines, page = read_lines(file), ""
-    if limit < 1 or not 1 <= offset <= max(len(lines), 1):
+    lines, page, offset = read_lines(file), "", offset or 1
+    if limit == 0 or limit < -1 or not 1 <= offset <= max(len(lines), 1):  # -1: no limit
         raise ToolError(f"offset and limit start at 1, and the file has {len(lines)} lines.")
+    SEEN[file] = hash(file.read_bytes())
     for number, line in enumerate(lines[offset - 1 :], offset):
         if page and (number == offset + limit or len(page) + len(line) > MAX_RESULT - 100):
             return f"{page}[The file has {len(lines)} lines. Go on with offset={number}.]"
@@ -516,35 +562,47 @@ def replace_once(file: Path, old_text: str, new_text: str) -> bytes:
 
 def search(pattern: str, root: Path) -> str:
     try:
-        find, found = re.compile(pattern).search, ""
+        re.compile(pattern)
     except re.error as error:
         raise ToolError(f"pattern is not a valid regular expression: {error}.") from error
     if not root.is_dir():
         load(root)  # a file that was asked for by name must say why it cannot be read
-    for file in walk(root) if root.is_dir() else [str(root)]:
-        with contextlib.suppress(ToolError, OSError):  # binary or unreadable
-            for number, line in enumerate(read_lines(file), 1):
-                if find(line):
-                    found += f"{relative(file)}:{number}: {start_of(line)}\n"
-                    if len(found) > MAX_RESULT - 1000:
-                        return f"{found}[Stopped here. Narrow the pattern or the path for more.]"
-    return found
+    given = f"pattern, seconds, room = {pattern!a}, {SEARCH_TIMEOUT}, {MAX_RESULT - 1000}\n"
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as log:
+        pipes: Json = {"stdin": subprocess.PIPE, "stdout": log, "stderr": subprocess.DEVNULL}
+        child: Any = subprocess.Popen([sys.executable, "-ISXutf8", "-c", given + SEARCHER], **pipes)
+        with contextlib.suppress(OSError), child:  # it may leave before it has had every file
+            for file in walk(root):
+                row = [relative(file)]
+                with contextlib.suppress(ToolError, OSError):  # binary or unreadable
+                    row += read_lines(file)
+                child.stdin.write(clean("\0".join(row) + "\n").encode())
+        log.seek(0)
+        if child.returncode:
+            raise ToolError(f"{log.read()}[Too slow. Simplify the pattern, or narrow the path.]")
+        return log.read()
 
 
 def relative(path: str | Path) -> str:
     return str(path).removeprefix(os.path.join(WORKSPACE, "")).replace(os.sep, "/")
 
 
-def walk(root: Path) -> Iterator[str]:
+def walk(root: Path, ignored: set[str] | None = None) -> Iterator[str]:
     """The project's own files. Links are not followed: they could lead anywhere."""
+    if os.path.isfile(root):
+        yield str(root)
+    elif ignored is None or os.path.exists(root / ".git"):
+        git = ["git", "-C", str(root), "-c", "core.fsmonitor="]  # that setting runs a program
+        names = output_of(*git, "ls-files", "-oiz", "--exclude-standard", "--directory")
+        ignored = {str(root / name) for name in names.split("\0")}
     with contextlib.suppress(OSError):
         for entry in sorted(os.scandir(root), key=lambda entry: entry.name):
-            if entry.name in SKIPPED or entry.is_symlink() or is_secret(entry.name):
+            if entry.name in SKIPPED or entry.is_symlink() or entry.path in (ignored or ()):
                 continue
-            if not entry.is_dir():
+            if not entry.is_dir() and not is_secret(entry.name):
                 yield entry.path
-            elif is_project_folder(Path(entry)):
-                yield from walk(Path(entry))
+            elif not is_secret(entry.name) and is_project_folder(Path(entry)):
+                yield from walk(Path(entry), ignored)
 
 
 def is_project_folder(folder: Path) -> bool:
@@ -563,7 +621,13 @@ def matches(parts: list[str], pattern: list[str]) -> bool:
 
 def load(path: str | Path) -> tuple[str, str]:
     """A file's text, and the encoding that turns it back into the same bytes."""
-    status = os.stat(path)
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError) as error:
+        paths = list(map(relative, walk(WORKSPACE)))
+        near = [each for each in paths if os.path.basename(each) == Path(path).name][:3]
+        near = near or difflib.get_close_matches(relative(path), paths, cutoff=0.5) or ["nothing"]
+        raise ToolError(f"{relative(path)} does not exist. Near it: {', '.join(near)}.") from error
     if status.st_size >= MAX_FILE:
         raise ToolError(f"{relative(path)} is too large: the limit is {MAX_FILE // 2**20} MB.")
     if not stat.S_ISREG(status.st_mode):  # reading a pipe or a device might never end
@@ -580,16 +644,17 @@ def load(path: str | Path) -> tuple[str, str]:
 
 
 def read_lines(path: str | Path) -> list[str]:
-    text = load(path)[0].removeprefix("\ufeff")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = load(path)[0].removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def save(path: Path, data: bytes) -> None:
+def save(path: Path, data: bytes, blind: bool = False) -> None:
     """Write beside the file and then swap, so that a failure leaves the old content."""
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
         raise ToolError(f"{relative(path)} is read-only, or not a regular file.")
+    stale = path in SEEN and path.exists() and SEEN[path] != hash(path.read_bytes())
+    if stale and blind:  # data was not made from the file as it is now, so a change would be lost
+        raise ToolError(f"{relative(path)} has changed since you last read it. Read it again.")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -597,8 +662,41 @@ def save(path: Path, data: bytes) -> None:
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)
+        SEEN[path] = SEEN[path] if stale else hash(data)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def ask_about(call: Json, choices: str) -> str:
+    """Show all that a call would do, as a diff if its file exists, and return the user's answer."""
+    what, given = call["name"], call["input"]
+    text = "\n".join(f"  {key}:\n{indent(str(value))}" for key, value in given.items())
+    if what in ("write_file", "edit_file"):
+        file = resolve(given["path"])
+        what += f" on the {'existing' if file.exists() else 'new'} file {relative(file)!r}"
+        with contextlib.suppress(ToolError, OSError):  # new, binary, or an edit that will fail
+            SEEN.setdefault(file, file.is_file() and hash(file.read_bytes()))  # it may yet change
+            (old, encoding), new = load(file.resolve(strict=True)), given.get("content")
+            if new is None:
+                edited = replace_once(file, given["old_text"], given["new_text"])
+                new = edited.decode(encoding, "surrogateescape")
+            diff = difflib.unified_diff(old.split("\n"), new.split("\n"), "old", "new", lineterm="")
+            text = indent("\n".join(diff) or "(no change)")
+    show(text)
+    if sys.stdin.isatty():  # what was typed before the question is no answer to it
+        console = importlib.import_module("msvcrt" if sys.platform == "win32" else "termios")
+        while sys.platform == "win32" and console.kbhit():
+            console.getwch()
+        if sys.platform != "win32":
+            console.tcflush(sys.stdin, console.TCIFLUSH)
+    show(f"Allow {what}? {choices}", YELLOW)
+    answer = ""
+    with contextlib.suppress(EOFError):
+        answer = input().strip()
+    show("" if sys.stdin.isatty() else answer or "(no answer)")  # a pipe does not echo
+    bare = answer.lower() in ("", "n", "no")
+    USERS_WORDS["last"] = "Do not try another way round." if bare else f"They said: {answer}"
+    return answer
 
 
 def check_path(path: str, writes: bool) -> str | None:
@@ -614,15 +712,12 @@ def check_path(path: str, writes: bool) -> str | None:
 
 
 def is_secret(name: str) -> bool:
-    name = name.lower()  # Windows and macOS ignore case
-    return name != ".env.example" and (name.endswith(".env") or name.startswith(".env."))
+    return bool(re.search(r"(?i)\.env$|^\.env\.(?!example$)", name))  # some systems ignore case
 
 
 # ---- Toolbox: text, the terminal and the shell ---------------------------------------------------
-
 MAX_RESULT = 20_000  # characters
 MAX_OUTPUT = 256 * 2**20  # bytes that a command may print
-MAX_SEND_BACKS = 3
 DIM, RED, YELLOW, CYAN = "2", "31", "33", "36"
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -642,14 +737,19 @@ def clip(text: str, limit: int = MAX_RESULT, unread: int = 0) -> str:
     return text if len(text) <= max(limit, 120) else text[:keep] + note + text[len(text) - keep :]
 
 
-def start_of(text: str) -> str:
+def start_of(text: str, lines: int = 4, last: int = 0) -> str:
+    """The first lines of a text, up to 300 characters, and then its `last` ones."""
     text = clean(text).rstrip()
-    start = "\n".join(text[:300].split("\n")[:4])
-    return start if start == text else f"{start} ..."
+    start = "\n".join(text[:300].split("\n")[:lines])
+    end = "".join(f"\n{line[:300]}" for line in text.split("\n")[lines:][-last:] if last)
+    return text if start + end == text else f"{start} ...{end}"
 
 
 def describe(call: Json) -> str:
-    return start_of(f"{call['name']} {json.dumps(call['input'], ensure_ascii=False)}")
+    """A call as a person would write it."""
+    given = {key: start_of(str(value), 1) for key, value in call["input"].items()}
+    pairs = [f'{key}="{text}"' if " " in text else f"{key}={text}" for key, text in given.items()]
+    return start_of(" ".join([call["name"], *(given.values() if len(given) == 1 else pairs)]))
 
 
 def indent(text: str) -> str:
@@ -664,8 +764,9 @@ def inert(text: str) -> str:
 def show(text: str, colour: str = "") -> None:
     """All but the answer goes to stderr, so that the answer can be piped."""
     if text:
+        text = inert(text)
         painted = colour and sys.stderr.isatty() and not os.getenv("NO_COLOR")
-        print(f"\x1b[{colour}m{inert(text)}\x1b[0m" if painted else inert(text), file=sys.stderr)
+        print(f"\x1b[{colour}m{text}\x1b[0m" if painted else text, file=sys.stderr)
 
 
 def show_status(text: str) -> None:
@@ -683,30 +784,57 @@ def prepare_terminal() -> None:
     for ending in (signal.SIGHUP, signal.SIGTERM):  # leave in good order, killing any command
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, lambda number, frame: sys.exit(128 + number))
-    if sys.stdin.isatty():
-        with contextlib.suppress(ImportError):
-            import readline
-
-            readline.parse_and_bind("set enable-bracketed-paste on")  # a paste is one prompt
+    with contextlib.suppress(ImportError):
+        if sys.stdin.isatty():  # a paste is then one prompt
+            importlib.import_module("readline").parse_and_bind("set enable-bracketed-paste on")
 
 
-def find_bash() -> str | None:
-    folders = os.get_exec_path()
-    if sys.platform == "win32":  # Windows' own bash.exe starts WSL, which is another machine
-        folders = [each for each in folders if not re.search("(?i)system32|windowsapps", each)]
-        folders.append(os.path.join(os.getenv("PROGRAMFILES", "C:/Program Files"), "Git", "bin"))
-    return shutil.which("bash", path=os.pathsep.join(folders))
+def find_program(name: str) -> str | None:
+    """Look on PATH, but never in the current folder, whose programs may be a stranger's."""
+    git_bash = os.path.join(os.getenv("PROGRAMFILES", "C:/Program Files"), "Git", "bin")
+    folders = [each for each in map(Path, [*os.get_exec_path(), git_bash]) if each.is_absolute()]
+    for path in (folder / f"{name}{ending}" for folder in folders for ending in (".exe", "")):
+        wsl = name == "bash" and re.search("(?i)system32|windowsapps", str(path))  # another machine
+        if os.access(path, os.X_OK) and path.is_file() and path.parent != WORKSPACE and not wsl:
+            return str(path)
+    return None
+
+
+def output_of(name: str, *arguments: str) -> str:
+    """What a helper program prints, or nothing if it is missing or fails."""
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        command = [find_program(name) or os.devnull, *arguments]
+        return os.fsdecode(subprocess.run(command, capture_output=True, timeout=10).stdout)
+    return ""
+
+
+def kill_all(shell: int) -> None:
+    """Kill a shell's descendants, and all else in its session, whatever their process groups."""
+    if sys.platform == "win32":
+        output_of("taskkill", "/F", "/T", "/PID", str(shell))
+        return
+    rows = [*map(str.split, output_of("ps", "-A", "-o", "pid=", "-o", "ppid=").splitlines())]
+    for member in (family := [shell]):
+        family += [int(pid) for pid, parent in rows if int(parent) == member]
+    for pid in family + [int(pid) for pid, _ in rows]:
+        with contextlib.suppress(OSError):  # it may have ended just now
+            if pid in family or os.getsid(pid) == shell:
+                os.killpg(shell if pid == shell else os.getpgid(pid), signal.SIGKILL)
 
 
 def run_in_shell(command: str, log: IO[bytes]) -> str | None:
     """Run a command to its end, or kill it with all that it started. Says what went wrong."""
     # A background job outlives the watch below, so the system caps the size of its files.
     cap = f"ulimit -S -f {8 * MAX_OUTPUT // 1024} 2>/dev/null"
-    program = [BASH, "-c", f"{cap}; {command}"] if BASH else command
+    # Bash reads the command from its input: as an argument, Windows would mangle it.
+    program = [BASH, "-c", f'{cap}; eval "$(cat)" </dev/null'] if BASH else command
     env = {name: value for name, value in os.environ.items() if name not in KEY_NAMES}
-    wiring: Json = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "cwd": WORKSPACE}
     deadline = time.monotonic() + BASH_TIMEOUT
-    process = subprocess.Popen(program, shell=not BASH, env=env, start_new_session=True, **wiring)
+    with tempfile.TemporaryFile(buffering=0) as script:
+        script.write(command.encode() if BASH else b"")
+        script.seek(0)
+        wiring: Json = {"stdin": script, "stdout": log, "stderr": log, "cwd": WORKSPACE, "env": env}
+        process = subprocess.Popen(program, shell=not BASH, start_new_session=True, **wiring)
     try:
         while process.poll() is None:
             if time.monotonic() > deadline:
@@ -717,29 +845,40 @@ def run_in_shell(command: str, log: IO[bytes]) -> str | None:
         return f"exit code {process.returncode}" if process.returncode else None
     finally:
         if process.returncode is None:
-            if sys.platform == "win32":
-                taskkill = ["taskkill", "/F", "/T", "/PID", str(process.pid)]
-                subprocess.run(taskkill, capture_output=True)
-            else:
-                with contextlib.suppress(OSError):  # it may have ended just now
-                    os.killpg(process.pid, signal.SIGKILL)
+            kill_all(process.pid)
             process.kill()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(0.5)  # not for ever: Ctrl-C inside poll() can leave its lock held
 
 
+def as_shown(output: str) -> str:
+    """What a terminal would be left showing: no colours, and only the last of what is redrawn."""
+    rows, row, column = [""], 0, 0
+    codes = r"\x1b\[[0-?]*[@-~]|\x1b\][^\a\x1b\n]*\a?|\x1b\(?.|\n|.?"  # escapes, or one move
+    for text, code in re.findall(rf"([^\x1b\r\n\b]*)({codes})", output):
+        rows[row] = rows[row][:column] + text + rows[row][column + len(text) :]
+        column = 0 if code.endswith(("\r", "\n", "G", "F")) else column + len(text) - (code == "\b")
+        if code.endswith("K"):  # erase the line, or the rest of it
+            rows[row] = "" if "2" in code else rows[row][:column]
+        up = sum(int(count or 1) for count in re.findall(r"\[(\d*)[AF]$", code))
+        row, column = max(row + (code == "\n") - up, 0), max(column, 0)
+        rows += [""] * (row == len(rows))
+    return "\n".join(rows)
+
+
 def read_ends(log: IO[bytes]) -> str:
-    end = 4 * MAX_RESULT  # bytes: more than clip keeps, so the seam falls in what it cuts
+    end = 25 * MAX_RESULT  # bytes: far more than clip keeps, since progress bars shrink
     unread = max(log.seek(0, os.SEEK_END) - 2 * end, 0)
     log.seek(0)
     head = log.read(end)
     log.seek(unread, os.SEEK_CUR)
-    return clip((head + log.read(end)).decode(errors="replace"), MAX_RESULT - 100, unread)
+    text = (head + log.read(end)).decode(errors="replace")
+    text = as_shown(text) if re.search(r"[\x1b\r\b]", text) else text
+    gap = "\n[The middle was not read.]" if unread and len(text) < MAX_RESULT else ""
+    return clip(text + gap, MAX_RESULT - 100, unread)
 
 
 # ---- Toolbox: settings and the command line ------------------------------------------------------
-
-
 def refuse(problem: str) -> NoReturn:
     print(problem, file=sys.stderr)
     sys.exit(2)
@@ -747,14 +886,13 @@ def refuse(problem: str) -> NoReturn:
 
 def read_dotenv() -> dict[str, str | None]:
     """The .env nearest to this file. The workspace's own might be a stranger's."""
-    for path in (folder / ".env" for folder in Path(__file__).resolve().parents):
-        if os.path.isfile(path):
-            try:
-                data = path.read_bytes()
-            except OSError as error:
-                refuse(f"Cannot read {path}: {error.strerror}. Fix its permissions or remove it.")
-            encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-            return dotenv_values(stream=io.StringIO(data.decode(encoding, "replace"), newline=None))
+    for path in filter(os.path.isfile, (up / ".env" for up in Path(__file__).resolve().parents)):
+        try:
+            data = path.read_bytes()
+        except OSError as error:
+            refuse(f"Cannot read {path}: {error.strerror}. Fix its permissions or remove it.")
+        encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+        return dotenv_values(stream=io.StringIO(data.decode(encoding, "replace"), newline=None))
     return {}
 
 
@@ -785,8 +923,7 @@ def connect(url_name: str, *key_names: str) -> anthropic.Anthropic:
         # The SDK sends a key and a token in the same way.
         return anthropic.Anthropic(api_key=keys[0], base_url=url, http_client=http)
     except Exception as error:
-        suspects = [url_name, *(name for name in ENVIRONMENT if name.upper().endswith("_PROXY"))]
-        refuse(f"Correct or unset {' or '.join(suspects)}: {error}")
+        refuse(f"Correct or unset {' or '.join([url_name, *PROXIES])}: {error}")
 
 
 ENVIRONMENT, DOTENV = (
@@ -800,9 +937,16 @@ KEYS = [source.get(name, "") for source in (ENVIRONMENT, DOTENV) for name in KEY
 # A short one is a placeholder, such as "local". Longest first, as one key may contain another.
 KEYS = sorted((key for key in KEYS if len(key) >= 12), key=len, reverse=True)
 MODEL_ID = SETTINGS.get("MODEL_ID", "claude-sonnet-5-6")
+PROXIES = [name for name in ENVIRONMENT if re.fullmatch("(?i)(https?|all)_proxy", name)]
+SDK_LOG = logging.getLogger("anthropic._base_client")  # the SDK retries twice, and says so here
+SDK_LOG.handlers = [logging.StreamHandler()]
+SDK_LOG.setLevel(min(SDK_LOG.getEffectiveLevel(), logging.INFO))
+if not 1 <= (MAX_TOKENS := int(positive("MAX_TOKENS", 16_000))) <= 21_333:
+    refuse("MAX_TOKENS must be from 1 to 21333: the SDK allows no more without streaming.")
 BASH_TIMEOUT = positive("BASH_TIMEOUT", 120)
 WORKSPACE = Path.cwd().resolve()
 TRACE_DIR = WORKSPACE / os.path.expanduser(SETTINGS.get("TRACE_DIR", ".traces"))
+find_bash = functools.partial(find_program, "bash")
 BASH = find_bash()
 SHELL = "bash" if BASH else "cmd.exe" if sys.platform == "win32" else "sh"
 SURROUNDINGS = clean(f"The workspace is {WORKSPACE}, on {sys.platform}. Commands run in {SHELL}.")

@@ -40,7 +40,7 @@ def test_the_cache_is_read_and_the_meter_shows_the_servers_count(lab):
     run = lab.turn(read("gone"), answer)
     first, second = run.requests
     assert second.usage["cache_read_input_tokens"] == input_size(first.usage)
-    assert "1,051 of 128,000 tokens; 90%" in run.stderr
+    assert "1,050 of 128,000 tokens; 90%" in run.stderr
 
 
 def test_a_rule_and_every_result_survive_many_compactions(lab):
@@ -119,12 +119,12 @@ def test_a_server_that_reports_no_usage(lab):
 
 def test_prompts_that_are_too_big_give_way_to_the_newest(lab):
     lab.settings["CONTEXT_BUDGET"] = "4000"
-    prompts = f"A rule.\nSTART {'paste ' * 4000}END\n{'more ' * 1000}\n"
-    run = lab.run_model(reader(lab, 0), [], prompts)
+    prompts = f"A rule.\nSTART {'paste ' * 4000}END\n{'more ' * 600}\n"
+    run = lab.run_model(lambda r: "Gist." if wants_summary(r) else "long " * 600, [], prompts)
     first, second = compacted(run)
     assert "[Current prompt]\nSTART" in first.news and "END" in first.news
     assert "A rule." in second.news and "left out for space: 1" in second.news
-    assert "more " * 999 in second.news and "paste" not in second.news
+    assert "more " * 599 in second.news and "paste" not in second.news
 
 
 def test_a_short_result_between_long_ones_stays_whole(lab):

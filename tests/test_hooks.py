@@ -67,12 +67,12 @@ def test_the_trace(lab):
     run = lab.talk("One.\nTwo.\n", calls, "Done.", Failure(401, MADE_UP_KEY))
     events = lab.events()
     assert [event["event"] for event in events] == [
-        *["prompt", "reply", "tool_call", "tool_result", "tool_call", "denial", "tool_result"],
-        *["reply", "turn_ended", "prompt", "turn_ended"],
+        *["prompt", "request", "reply", "tool_call", "tool_result", "tool_call", "denial"],
+        *["tool_result", "request", "reply", "turn_ended", "prompt", "request", "turn_ended"],
     ]
-    assert {(e["v"], e["parent_session_id"], e["time"] > 0) for e in events} == {(1, None, True)}
+    assert {(e["v"], e["parent_session_id"], e["time"] > 0) for e in events} == {(2, None, True)}
     assert lab.has(f".traces/{events[0]['session_id']}.jsonl")
-    assert events[1]["usage"] == run.requests[0].usage
+    assert events[2]["usage"] == run.requests[0].usage
     assert [e["terminal_reason"] for e in lab.events("turn_ended")] == ["completed", "api_error"]
     assert MADE_UP_KEY not in str(events) + run.screen
     assert lab.read(".traces/.gitignore").strip() == b"*"

@@ -44,7 +44,6 @@ FAULTS = {
     "thinking only": ([Reply([])], "empty"),
     "cut while thinking": ([Reply([], "max_tokens")], "max_tokens"),
     "cut call": ([Reply([touch("never")], "max_tokens")], "max_tokens"),
-    "refusal": ([Reply([touch("never")], "refusal")], "refusal"),
     "cut answer": ([Reply(as_reply("Half a th").content, "max_tokens")], "max_tokens"),
     "ctrl-c": ([ctrl_c], "interrupted"),
 }

@@ -59,7 +59,7 @@ def test_a_good_report_is_passed_on_unchanged(lab):
 
 
 BROKEN = {
-    "JSON object": f"```json\n{report()}\n```",
+    "JSON object": f"{report()} or {report()}",
     "type object": "[]",
     "status is missing": "{}",
     "one of": report(status="done"),
@@ -92,7 +92,7 @@ def test_a_report_that_stays_broken_is_an_error(lab):
 
 @pytest.mark.parametrize("text", [report(status="partial"), "Prose."])
 def test_the_token_budget_ends_in_a_wrap_up(lab, text):
-    usage = {"input_tokens": 7000, "output_tokens": 1000, "cache_read_input_tokens": 2000}
+    usage = {"input_tokens": 39_000, "output_tokens": 1000, "cache_read_input_tokens": 2000}
     run = lab.turn(EXPLORE, *[Reply([GLOB], usage=usage)] * 4, text, "Done.")
     assert [each.body.get("tool_choice") for each in run.requests[4:6]] == [None, {"type": "none"}]
     notice, passed_on = run.requests[6].news.split("\n", 1)
@@ -103,6 +103,7 @@ def test_the_token_budget_ends_in_a_wrap_up(lab, text):
 
 def test_an_explorer_compacts_by_digest_and_stops_at_twelve_calls(lab):
     lab.write("a", "word " * 1500)
+    lab.settings["CONTEXT_BUDGET"] = "16000"  # the parent's, which also bounds its explorers
     run = lab.turn(EXPLORE, *[read("a")] * 12, "Done.")
     child = run.requests[1:-1]
     assert len(child) == 12 and all(input_size(each.usage) < 16_000 for each in child)
@@ -155,6 +156,9 @@ def test_the_verifier_sends_the_parent_back(lab, word):
     assert json.loads(verifier.news.removeprefix("Structured context:")) == {
         "prompts": ["Go."],
         "paths_written": ["d/a"],
+        "work": [
+            {"name": "write_file", "input": {"path": "d/a", "content": "x"}, "result": "Wrote d/a."}
+        ],
         "claimed_answer": "My claim.",
     }
     assert sorted(verifier.tools) == ["glob", "grep", "read_file"]

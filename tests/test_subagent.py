@@ -18,8 +18,11 @@ def test_only_the_prompt_goes_down_and_only_the_answer_comes_up(lab):
     assert resumed.results == ["Child's answer."] and len(resumed.messages) == 3
     assert not any(word in resumed.history for word in ("reading", "musing", "write_file"))
     assert last.results == ["1\tchild's work\n"] and run.stdout == "Done.\n"
-    for line in ("[Subagent started]", "[sub] read_file", "stand-in, 2 steps, 2 tool calls"):
+    for line in ("[Subagent started]", "stand-in, steps: 2, tool calls: 2"):
         assert line in run.stderr
+    childs = [line for line in run.stderr.split("\n") if line.startswith("    sub | ")]
+    assert childs[:2] == ["    sub | Child's musing.", "    sub | > read_file a"]
+    assert len(childs) == 5 and "\n> read_file b\n" in run.stderr
 
 
 def test_run_subagent_on_its_own_remembers_nothing(lab):

@@ -1,4 +1,5 @@
 import contextlib
+import signal
 import subprocess
 import sys
 import threading
@@ -48,10 +49,13 @@ def test_ctrl_c_at_the_prompt_in_a_request_and_in_a_command(lab):
 
 @pytest.mark.parametrize("name", ["SIGHUP", "SIGTERM"])
 def test_closing_the_terminal_kills_the_running_command(lab, name):
-    with StandIn(script(bash(f"echo $$ > pid; sleep 0.1; kill -{name} $PPID; sleep 9"))) as server:
+    with StandIn(
+        script(bash(f"echo $$ > pid; sleep 0.1; kill -{name} $PPID; exec sleep 99"))
+    ) as server:
         arguments = [lab.file, "Go.", *lab.unasked]
         with Terminal(arguments, lab.environment(server.url), lab.workspace) as terminal:
-            assert terminal.status() and is_dead(lab.read("pid"))
+            assert terminal.status() == 128 + getattr(signal, name)
+            assert is_dead(lab.read("pid"))
 
 
 @pytest.mark.lessons(3)
