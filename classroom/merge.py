@@ -30,7 +30,9 @@ def changes(base: Lines, edited: Lines) -> list[Change]:
     for kind, start, end, first, last in SequenceMatcher(None, base, edited, False).get_opcodes():
         while kind == "insert" and start and base[start - 1] == edited[last - 1] == "":
             start, end, first, last = start - 1, end - 1, first - 1, last - 1  # joins what is above
-        if kind != "equal":
+        if kind == "replace" and end - start == last - first:  # each line may fit on its own
+            found += [(n, n + 1, [line]) for n, line in enumerate(edited[first:last], start)]
+        elif kind != "equal":
             found.append((start, end, edited[first:last]))
     return found
 
@@ -64,6 +66,8 @@ def apply(base: Lines, change: Change, target: Lines) -> Lines | None:
         return target[:first] + merge_imports(old, ours, theirs, rest) + target[last:]
     if start == end and any(theirs[n : n + len(new)] == new for n in range(len(theirs))):
         return target  # it has these lines already
+    if len(old) != len(theirs) and {*map(str.strip, base[start:end])} & {*map(str.strip, new)}:
+        return None  # a block was indented anew, and the target's own lines may belong in it
     if start < end and intact(at, start, end):
         first, last, anchor = at[start], at[end - 1] + 1, start
     elif start == end == high and (low < start - 1 or depth(new) <= depth(theirs)):
@@ -77,7 +81,7 @@ def apply(base: Lines, change: Change, target: Lines) -> Lines | None:
         first = last = first + (theirs + [""]).index("")
         anchor = high
     else:
-        words = merge_words(old, ours, theirs)
+        words = merge_words(old, ours, theirs) if len(old) == len(theirs) else None
         return None if words is None else target[:first] + words + target[last:]
     shift = depth(target[at[anchor] :][:1]) - depth(base[anchor:][:1])
     moved = [line and " " * (depth([line]) + shift) + line.lstrip(" ") for line in new]
