@@ -16,6 +16,14 @@ from classroom.harness import Lab
 from classroom.scratch import PYTHON
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX system")
+OVERFLOWS = [
+    "Prompt is too long",
+    "Context size has been exceeded.",
+    "Input is too long for requested model.",
+    "exceeded model token limit",
+    "Please reduce the length of the messages.",
+    "输入过长",
+]
 
 
 class LessonLab(Lab):
@@ -76,6 +84,10 @@ def read(path):
 
 def write(path, content="x"):
     return call("write_file", path=path, content=content)
+
+
+def edit(path, old, new):
+    return call("edit_file", path=path, old_text=old, new_text=new)
 
 
 def ctrl_c(request):

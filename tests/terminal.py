@@ -8,7 +8,11 @@ import select
 import signal
 import sys
 
+from classroom.exchange import script
+from classroom.standin import StandIn
 from tests.support import wait_until
+
+CTRL_C, CTRL_D = "\x03", "\x04"
 
 
 def run_on_terminal(device, arguments, environment, folder):
@@ -71,3 +75,14 @@ class Terminal:
     def status(self):
         self.process.join(30)
         return self.process.exitcode
+
+
+@contextlib.contextmanager
+def session(lab, *steps, flags=None):
+    with StandIn(script(*steps)) as server:
+        arguments = [lab.file, *(lab.unasked if flags is None else flags)]
+        with Terminal(arguments, lab.environment(server.url), lab.workspace) as terminal:
+            yield terminal, server.requests
+            terminal.type(CTRL_D, after="you> ")
+            assert terminal.status() == 0 and b"Traceback" not in terminal.screen
+    assert not server.rejections

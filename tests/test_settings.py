@@ -51,6 +51,8 @@ def test_the_environment_wins_and_the_workspace_is_not_consulted(lab):
         ("BASH_TIMEOUT", "soon"),
         ("BASH_TIMEOUT", "nan"),
         ("BASH_TIMEOUT", "0"),
+        ("MAX_TOKENS", "4k"),
+        ("MAX_TOKENS", "30000"),
         ("ANTHROPIC_BASE_URL", "127.0.0.1:1"),
         ("ANTHROPIC_BASE_URL", "http://127.0.0.1:port"),
         ("ANTHROPIC_API_KEY", "“made-up”"),

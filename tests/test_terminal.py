@@ -1,4 +1,3 @@
-import contextlib
 import signal
 import subprocess
 import sys
@@ -11,21 +10,9 @@ from classroom.course import ROOT, lesson_path
 from classroom.exchange import Failure, script
 from classroom.standin import StandIn
 from tests.support import bash, is_dead, posix, touch, wait_until
-from tests.terminal import Terminal
+from tests.terminal import CTRL_C, Terminal, session
 
 pytestmark = posix
-CTRL_C, CTRL_D = "\x03", "\x04"
-
-
-@contextlib.contextmanager
-def session(lab, *steps, flags=None):
-    with StandIn(script(*steps)) as server:
-        arguments = [lab.file, *(lab.unasked if flags is None else flags)]
-        with Terminal(arguments, lab.environment(server.url), lab.workspace) as terminal:
-            yield terminal, server.requests
-            terminal.type(CTRL_D, after="you> ")
-            assert terminal.status() == 0 and b"Traceback" not in terminal.screen
-    assert not server.rejections
 
 
 def test_ctrl_c_at_the_prompt_in_a_request_and_in_a_command(lab):
