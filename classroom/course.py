@@ -29,7 +29,8 @@ def label(node: ast.stmt) -> str:
         return node.name
     if isinstance(node, ast.Assign | ast.AnnAssign):
         target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-        return ast.unparse(target).strip("()")
+        if isinstance(target, ast.Name | ast.Tuple):
+            return ast.unparse(target).strip("()")
     if isinstance(node, ast.Import | ast.ImportFrom):
         return "[imports]"
     return "[docstring]" if node.lineno == 1 else f"[{ast.unparse(node).splitlines()[0]}]"

@@ -39,7 +39,7 @@ def test_each_lesson_runs_alone_in_an_empty_folder(tmp_path):
 def test_no_lesson_has_drifted_from_the_one_before(number):
     assert not drift.drifted(number), (
         "Carry the edit: python -m classroom carry N. "
-        "If it belongs to this step alone, record it: python -m tests.drift"
+        "If the difference that remains is meant, record it: python -m tests.drift"
     )
     old, new = definitions(lesson_source(number - 1)), definitions(lesson_source(number))
     assert [name for name in new if name in old] == list(old)
