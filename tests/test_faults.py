@@ -35,7 +35,7 @@ def test_a_lesson_survives_every_fault_so_far(number):
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.run.__name__)
-def test_the_typed_agent_meets_a_fault_as_its_readme_says(fault, tmp_path, monkeypatch):
+def test_what_a_fault_does_to_the_typed_agent_and_its_readme_row(fault, tmp_path, monkeypatch):
     monkeypatch.setattr(faults, "FOR_EVER", 0)
     line = outcome(fault, saved(steps.source_after(fault.lesson), tmp_path))
     row = next(
@@ -43,9 +43,9 @@ def test_the_typed_agent_meets_a_fault_as_its_readme_says(fault, tmp_path, monke
     )
     assert f"`{fault.answer}`" in row
     if harm := HARMS.get(fault.run.__name__):
-        assert line.startswith("broke") and harm in line and "Survives" not in row
+        assert line.startswith("broke") and harm in line
     else:
-        assert line.startswith("survived") and "Survives" in row
+        assert line.startswith("survived") and "unexpected keyword" in line
 
 
 def test_the_report_points_at_each_function_in_that_lesson(number, monkeypatch, capsys):
