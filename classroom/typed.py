@@ -10,7 +10,7 @@ from classroom.show import usage_of
 
 HELP = r"""You are the model. Type each reply on one line:
   Any text                          an answer, which ends the turn
-  bash echo hello                   a call of a tool that has one argument
+  bash echo hello                   a call of a tool that needs one argument
   write_file path=a content="x\n"   any call; in "double quotes", \n is a new line
   bash pwd +                        a final + adds the next line to the same reply
   say bash is a shell               text that would look like a call
@@ -37,10 +37,8 @@ def parse(line: str, tools: list[Json]) -> str | Json:
         return call(name[1:], **arguments(rest))
     if name in known:
         schema = known[name]["input_schema"]
-        names = list(schema.get("properties", {}))
-        unnamed = len(names) == 1 and rest and not re.match(r"\w+=", rest)
         try:
-            return call(name, **checked({names[0]: rest} if unnamed else arguments(rest), schema))
+            return call(name, **checked(unnamed(rest, schema) or arguments(rest), schema))
         except Typo as typo:
             raise Typo(f"{typo} Use: {usage_of(known[name])}\nFor text, start with say.") from None
     similar = difflib.get_close_matches(name, known, cutoff=0.75)
@@ -48,6 +46,14 @@ def parse(line: str, tools: list[Json]) -> str | Json:
         choices = " or ".join(similar or known)
         raise Typo(f"This request has no tool {name}. Did you mean {choices}? For text, use say.")
     return line
+
+
+def unnamed(text: str, schema: Json) -> dict[str, str]:
+    """The one argument that a tool needs may go without its name, as the lessons show it."""
+    names = schema.get("properties", {})
+    needed = schema.get("required") or list(names)
+    named = re.match(r"\w+=", text) or any(f" {name}=" in text for name in names)
+    return {needed[0]: text} if text and len(needed) == 1 and not named else {}
 
 
 def arguments(text: str) -> dict[str, str]:
