@@ -36,10 +36,15 @@ class Step:
         return "" if reason == "completed" else reason
 
     @property
+    def blocks(self) -> list[Json]:
+        """Those of the reply, which is as the server sent it."""
+        content = self.last("reply").get("content") or []
+        return [each if isinstance(each, dict) else {"text": each} for each in content]
+
+    @property
     def calls(self) -> list[Json]:
         """From the reply and from the events, since either may be torn."""
-        blocks = self.last("reply").get("content") or []
-        asked = [block for block in blocks if block.get("type") == "tool_use"]
+        asked = [block for block in self.blocks if block.get("type") == "tool_use"]
         return list({call.get("id"): call for call in asked + self.all("tool_call")}.values())
 
     def result_of(self, call: Json) -> Json:

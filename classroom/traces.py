@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,10 +22,14 @@ class Session:
     torn: list[int] = field(default_factory=list)  # the numbers of the lines passed over
     handover: Handover | None = None  # for a child that was reached through its parent
 
-    def total(self, name: str) -> int:
+    @property
+    def totals(self) -> Json:
         """A child's totals are in both files, so either will do."""
-        own = sum(event.get(name, 0) for event in self.events if event["event"] == "turn_ended")
-        return int(own or (self.handover.facts.get(name, 0) if self.handover else 0))
+        ends = [event for event in self.events if event["event"] == "turn_ended"]
+        return [{}, *ends][-1] | (self.handover.facts if self.handover else {})
+
+    def total(self, name: str) -> int:
+        return int(self.totals.get(name, 0))
 
     @property
     def started_by_hook(self) -> bool:
@@ -61,6 +66,14 @@ def read(path: Path, torn: list[int] | None = None) -> list[Json]:
     return events
 
 
+@contextlib.contextmanager
+def refusing_wrong_shapes(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError, LookupError, AttributeError) as error:
+        raise Refusal(f"{path} has an event of the wrong shape: {error!r}") from error
+
+
 def load(path: Path) -> list[Session]:
     """A session, followed by its children. A child whose file is gone has no events."""
     main = Session(path, "parent", [])
@@ -70,7 +83,9 @@ def load(path: Path) -> list[Session]:
     if main.events[0].get("parent_session_id"):
         main.title = "child"
     sessions = [main]
-    for name, handover in handovers(steps_of(main)).items():
+    with refusing_wrong_shapes(path):
+        children = handovers(steps_of(main))
+    for name, handover in children.items():
         if re.fullmatch(r"[\w-]+", name):
             title = f"{handover.facts.get('profile')}: {handover.facts.get('description') or ''}"
             child = Session(path.with_name(f"{name}.jsonl"), title.strip(": "), [], [], handover)

@@ -1,0 +1,107 @@
+"""The trace page's chart: a panel for each agent, and a bar for each step."""
+
+import re
+from html import escape
+
+from classroom.story import Step
+from classroom.traces import Session, count
+
+HEIGHT = 135  # pixels, of the tallest bar
+MARKS = {"denial": "×", "compaction": "▼", "objection": "↺", "subagent_started": "→", "failed": "!"}
+LEGEND = {
+    "kept": "work that children kept out (estimated)",
+    "subagent_started": "starts a child",
+    "denial": "call denied",
+    "objection": "Stop hook objected",
+    "summary": "request for a summary",
+    "compaction": "compacted",
+    "failed": "failed or cut short",
+    "unknown": "size unknown",
+}
+
+
+def kinds_of(step: Step) -> list[str]:
+    found = {event["event"]: True for event in step.events}
+    found |= {"kept": step.kept_out > 0, "summary": step.summary}
+    found |= {"failed": bool(step.failure), "unknown": not step.size}
+    return [kind for kind in LEGEND if found.get(kind)]
+
+
+def symbol(kind: str) -> str:
+    return f'<b class="{kind}">{MARKS[kind]}</b>' if kind in MARKS else f'<i class="{kind}"></i>'
+
+
+def legend(steps: list[Step]) -> str:
+    """Only what this chart has."""
+    kinds = {kind for step in steps for kind in kinds_of(step)}
+    return "".join(f"<li>{symbol(kind)} {text}" for kind, text in LEGEND.items() if kind in kinds)
+
+
+def label(title: str, number: int, step: Step) -> str:
+    missing = "the server reported no size" if step.all("reply") else "no reply in the trace"
+    size = count(step.size, "token") if step.size else missing
+    return f"{title}, step {number}{' (asks for a summary)' * step.summary}: {size}"
+
+
+def bar(title: str, number: int, step: Step, tallest: int, place: int = 0, arrow: str = "") -> str:
+    """`place` is the session's place on the page: 0 for the parent."""
+    kinds = kinds_of(step)
+    marks = [kind for kind in kinds if kind in MARKS]
+    text = escape("; ".join([label(title, number, step), *(LEGEND[kind] for kind in marks)]))
+    text += f" {re.sub('<.*?>', '', arrow)}".rstrip()
+    symbols = "".join(symbol(kind) for kind in marks if kind != "subagent_started")
+    size, kept = (HEIGHT * max(tokens or 0, 0) / tallest for tokens in (step.size, step.kept_out))
+    style = "unknown" if not step.size else "summary" * step.summary
+    return (
+        f'<button class="bar" data-step="{place}-{number}" title="{text}" aria-label="{text}" '
+        f'tabindex="{-(number > 1)}" style="--size:{size:.1f}px;--kept:{kept:.1f}px">'
+        f'{arrow}{symbols}<i class="kept"></i><i class="{style}"></i></button>'
+    )
+
+
+def arrows(sessions: list[Session], length: int) -> dict[int, str]:
+    """By the parent's step. A child's name has room as far as the next arrow."""
+    starts: dict[int, list[int]] = {}
+    for place, child in enumerate(sessions):
+        if child.handover:
+            starts.setdefault(child.handover.step, []).append(place)
+    return {
+        step: f'<span class="arrow" style="--span:{end - step}"><b>→'
+        f"{','.join(map(str, places))}</b> "
+        f"<span>{escape(', '.join(short_title(sessions[place]) for place in places))}</span></span>"
+        for (step, places), end in zip(starts.items(), [*starts, length][1:], strict=True)
+    }
+
+
+def panel(
+    session: Session,
+    steps: list[Step],
+    tallest: int,
+    place: int = 0,
+    arrows: dict[int, str] | None = None,
+    badge: str = "",
+) -> str:
+    bars = "".join(
+        bar(session.title, index + 1, step, tallest, place, (arrows or {}).get(index, ""))
+        for index, step in enumerate(steps)
+    )
+    peak = max((step.size or 0 for step in steps), default=0)
+    caption = f"peak {count(peak, 'token')}" if peak else "no sizes" if steps else "no trace file"
+    return (
+        f'<figure style="--steps:{len(steps)}">{badge}<div class="bars">{bars}</div><figcaption>'
+        f"<strong>{chip(place)}{escape(short_title(session))}</strong>{caption}</figcaption></figure>"
+    )
+
+
+def chip(place: int) -> str:
+    return f'<span class="chip">{place}</span> ' if place else ""
+
+
+def short_title(session: Session) -> str:
+    return session.title.split(": ", 1)[-1]
+
+
+def bar_width(lengths: list[int]) -> int:
+    """In pixels: the widest at which the panels share one row on a projector (see page.css)."""
+    fitting = (w for w in range(48, 4, -1) if sum(max(n * w + 8, 88) + 8 for n in lengths) <= 750)
+    return next(fitting, min(12, 740 // max(lengths) + 1))
