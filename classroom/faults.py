@@ -164,10 +164,10 @@ FAULTS = [
     Fault(1, "A reply is empty", empty_reply, "run_turn"),
     Fault(1, "The server is overloaded", overload, "surviving_failure"),
     Fault(2, "A call has the wrong arguments", wrong_arguments, "mismatch"),
-    Fault(2, "You edit a file after the model has read it", edited_meanwhile, "write_file"),
+    Fault(2, "You edit a file after the model has read it", edited_meanwhile, "save"),
     Fault(3, "The model reads .env", secret_read, "check_path"),
     Fault(4, "The model writes a script, and later deletes it", script_deleted, "check_syntax"),
-    Fault(5, "The window is smaller than the budget", small_window, "call_within_budget"),
+    Fault(5, "The window is smaller than the budget", small_window, "attempt"),
     Fault(5, "Asked for a summary, the model calls a tool", no_summary, "recap"),
     Fault(6, "A child never stops", runaway_child, "wrap_up"),
 ]
@@ -195,6 +195,8 @@ def try_faults(number: int, file: Path, log: Path) -> None:
     while (done := len(lines_of(log))) <= len(faults):
         line = outcome(faults[done - 1], file) if done else problem_with(file, works)
         append(log, line)
+        if line and not done:
+            return
 
 
 def lines_of(log: Path) -> list[str]:

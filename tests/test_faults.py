@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -78,7 +79,11 @@ def test_a_file_that_hangs_or_is_missing_is_refused(tmp_path, monkeypatch):
         report_faults(2, tmp_path / "gone.py")
 
 
-def test_a_file_without_the_steps_tools_is_refused(tmp_path):
+def test_a_file_without_the_steps_tools_is_refused(tmp_path, monkeypatch):
+    def in_this_process(command, *_):
+        faults.try_faults(2, tmp_path / "mine.py", Path(command[-1]))
+
+    monkeypatch.setattr(faults, "run_apart", in_this_process)
     with pytest.raises(Refusal, match=r"expected the tool read_file\(path\)"):
         report_faults(2, saved(steps.source_after(1), tmp_path))
 
