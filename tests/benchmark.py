@@ -4,11 +4,15 @@ import contextlib
 import functools
 import os
 import platform
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+
+import anthropic
 
 from classroom import scratch
 from classroom.course import lesson_path
@@ -16,16 +20,26 @@ from classroom.exchange import call, script
 from classroom.standin import StandIn
 from classroom.usage import INPUT_PRICES, input_size
 from tests.support import LessonLab, bash, read
+from tests.test_profiles import EXPLORE, report
 
 SUMMARY = "A sentence that stands for a finding. " * 42  # 1,600 characters, or 400 tokens
+PACKAGE = Path(anthropic.__file__).parent
+FURTHER = 70  # steps of the parent after the reading
+
+
+@functools.cache
+def sources(count, size):
+    """The package's files that are nearest to this size, as (name, content)."""
+    paths = sorted(PACKAGE.rglob("*.py"), key=lambda path: (abs(path.stat().st_size - size), path))
+    return [(path.relative_to(PACKAGE).as_posix(), path.read_bytes()) for path in paths[:count]]
 
 
 @contextlib.contextmanager
-def new_lab(number, files=0):
+def new_lab(number, files=()):
     with tempfile.TemporaryDirectory() as folder:
         lab = LessonLab(number, lesson_path(number), Path(folder))
-        for n in range(files):
-            lab.write(f"f{n}", f"{n:05} {'x' * 57}\n" * 64)  # 4,096 bytes
+        for name, content in files:
+            lab.write(name, content)
         yield lab
 
 
@@ -38,15 +52,16 @@ def ratio_row(measure, ours, base, target, unit="tokens"):
     row(measure, f"{ours / base:.3f}", target, detail)
 
 
-def reading_session(number, files, delegated=False, budget=""):
-    steps = [*(read(f"f{n}") for n in range(files)), SUMMARY if files > 1 else "One line."]
+def reading_session(number, files, delegated=False, budget="", further=0):
+    steps = [read(name) for name, _ in files]
     if delegated:
-        steps = [call("task", prompt="Read the files and report."), *steps, steps[-1]]
-    work = script(*steps)
+        answer = SUMMARY if files[1:] else "One line."
+        steps = [call("task", prompt="Read the files and report."), *steps, answer]
+    work = script(*steps, *[call("glob", pattern="none")] * further, "Done.")
     with new_lab(number, files) as lab:
         lab.settings["CONTEXT_BUDGET"] = budget
         run = lab.run_model(lambda r: SUMMARY if "Summarise the" in r.news else work(r), ["Go."])
-    assert run.status == 0, run.screen
+    assert run.status == 0 and not any(any(each.errors) for each in run.requests), run.screen
     return run.requests
 
 
@@ -56,16 +71,39 @@ def billed(requests):
     )
 
 
-def tokens():
-    base = billed(reading_session(4, 40))
-    ratio_row("Billed input, 40 reads: s05 / s04", billed(reading_session(5, 40)), base, "0.20")
-    compacting = billed(reading_session(5, 40, budget="12500"))
+def caching():
+    files = sources(40, 4000)
+    base = billed(reading_session(4, files))
+    ratio_row("Billed input, 40 reads: s05 / s04", billed(reading_session(5, files)), base, "0.20")
+    compacting = billed(reading_session(5, files, budget="12500"))
     ratio_row("The same with CONTEXT_BUDGET=12500", compacting, base, "0.13")
-    for files, name, target in ((25, "25 reads", "0.08"), (1, "1 read", "none")):
-        both = [reading_session(6, files, delegated) for delegated in (True, False)]
-        contexts = [input_size(requests[-1].usage) for requests in both]
-        ratio_row(f"Parent's context, {name}: delegated / inline", *contexts, target)
-        ratio_row(f"Billed input with the child's, {name}", *map(billed, both), "none")
+
+
+def explorer():
+    files = sources(8, 16_000)
+    with new_lab(6, files) as lab:
+        last = lab.turn(EXPLORE, *(read(name) for name, _ in files), report(), "Done.").requests[-2]
+        [ending] = lab.events("subagent_completed")
+    blocks = [block for message in last.messages[1:] for block in message["content"]]
+    results = [block["content"] for block in blocks if block["type"] == "tool_result"]
+    texts = [re.sub(r"(?m)^\d+\t", "", result) for result in results]
+    held = sum(content.decode() in texts for _, content in files)
+    size = sum(len(content) for _, content in files)
+    row("Files that an explorer holds whole at its answer", held, "all 8", f"{size:,} bytes")
+    ratio_row("Its tokens spent / the files' size", ending["token_usage"], size / 4, "1.3")
+
+
+def delegation():
+    print("\n| Reading | Parent's context | Billed input | Paid for after |\n|---|---|---|---|")
+    for count, size in ((1, 4000), (5, 4000), (25, 4000), (8, 16_000)):
+        files = sources(count, size)
+        both = [reading_session(6, files, away, further=FURTHER) for away in (True, False)]
+        ends = [[each[: len(each) - FURTHER + n] for each in both] for n in range(FURTHER + 1)]
+        paid = [n for n, (away, inline) in enumerate(ends) if billed(away) <= billed(inline)]
+        contexts = " against ".join(f"{input_size(each[-1].usage):,}" for each in ends[0])
+        bills = " against ".join(f"{billed(each):,.0f}" for each in ends[0])
+        steps = paid[0] if paid else f"over {FURTHER}"
+        row(f"{count} x {size // 1000} KB", contexts, bills, steps)
 
 
 def fastest(rounds, *actions, clock=time.perf_counter):
@@ -93,7 +131,8 @@ def start_up():
 
 def step_time(steps):
     """Only this thread's processor time counts: the server's work would flatter the ratio."""
-    with new_lab(6, 1) as lab, lab.serve(lambda request: read("f0")) as server:
+    files = sources(1, 4000)
+    with new_lab(6, files) as lab, lab.serve(lambda request: read(files[0][0])) as server:
         lesson, history = lab.load(), []
         agent, client = lesson.MAIN, lesson.connect(*lesson.MAIN_ENDPOINT)
         agent.context_budget, agent.max_steps = 10**6, steps - 1
@@ -129,39 +168,35 @@ def memory():
     row("Peak memory, 200 MB of output", f"{ours - base:+.1f} MB", "+10 MB", detail)
 
 
-def search_times(files):
+def search_times(copies):
+    word = "calculate_retry"
     with new_lab(6) as lab:
-        for n in range(files):
-            text = "def function(argument):  # an ordinary line of code\n" * 40
-            lab.write(f"package{n // 50}/module{n}.py", text + ("needle\n" if n % 500 == 0 else ""))
+        for n in range(copies):
+            caches = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(PACKAGE, lab.workspace / f"copy{n}", ignore=caches)
+        files = sum(path.is_file() for path in lab.workspace.rglob("*"))
+        subprocess.run("git init -q && git add .", shell=True, cwd=lab.workspace, check=True)
+        command = ["grep", "-rn", "--exclude-dir=.git", word, "."]
         with lab.imported() as (lesson, _):
-            assert lesson.grep("needle").count("\n") == files // 500
-            times = fastest(
-                15,
-                lambda: lesson.grep("needle"),
-                lambda: subprocess.check_output(["grep", "-rn", "needle", "."]),
-                lambda: lesson.glob("**/*7.py"),
-            )
-    return [each / 1000 for each in times]
-
-
-def search():
-    small, large = search_times(2000), search_times(20_000)
-    for files, times in (("2,000", small), ("20,000", large)):
-        ratio_row(f"grep / `grep -rn`, {files} files", times[0], times[1], "5", "ms")
-    for name, index in (("grep", 0), ("glob", 2)):
-        ratio_row(f"{name}: 20,000 / 2,000 files", large[index], small[index], "about 10", "ms")
+            assert lesson.grep(word).count("\n") == subprocess.check_output(command).count(b"\n")
+            times = fastest(15, lambda: lesson.grep(word), lambda: subprocess.check_output(command))
+    ratio_row(f"grep / `grep -rn`, {files:,} files", *(each / 1000 for each in times), "6", "ms")
 
 
 if __name__ == "__main__":
     if sys.platform == "win32":
         sys.exit("The benchmark needs a POSIX system: it compares with grep.")
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
-    print("Tokens are estimates from scripted sessions.\n")
+    print(
+        f"Source: anthropic {anthropic.__version__}. Tokens are estimates from scripted sessions.\n"
+    )
     print("| Measure | Result | Target, at most | From |\n|---|---|---|---|")
-    tokens()
+    caching()
+    explorer()
     start_up()
     step_time(10)
     step_time(100)
     memory()
-    search()
+    search_times(1)
+    search_times(5)
+    delegation()

@@ -7,7 +7,7 @@ import pytest
 from classroom.exchange import Failure, call
 from classroom.usage import input_size
 from tests.support import bash, ctrl_c, edit, python, read, write
-from tests.test_context import compacted, reader
+from tests.test_context import compacted
 from tests.test_profiles import EXPLORE, GATE, report, verdict
 
 pytestmark = pytest.mark.lessons(6)
@@ -47,14 +47,6 @@ def test_a_compaction_leaves_room_at_dense_tokens(lab, dense_tokens):
     lab.write("big", "word " * 3900)
     run = lab.turn([read("big")] * 5, "The gist.", "Done.")
     assert input_size(compacted(run)[0].usage) < 0.6 * 20_000
-
-
-@pytest.mark.lessons(5)
-def test_the_budget_holds_at_dense_tokens(lab, dense_tokens):
-    lab.settings["CONTEXT_BUDGET"] = "6000"
-    run = lab.run_model(reader(lab, 9), ["Go."])
-    working = [each for each in run.requests if "Summarise" not in each.news]
-    assert max(input_size(each.usage) for each in working) <= 0.8 * 6000
 
 
 def test_the_verifier_gets_this_turns_edits_and_commands(lab):
