@@ -52,7 +52,7 @@ def parents() -> dict[int, int]:
 
 def kill_descendants(child: int) -> None:
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child)])
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(child)], stdin=subprocess.DEVNULL)
         with contextlib.suppress(OSError):
             os.kill(child, signal.SIGTERM)
         return
@@ -93,4 +93,4 @@ def keep(command: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(keep(sys.argv[1:]))
+    os._exit(keep(sys.argv[1:]))  # without waiting on the thread that holds stdin
