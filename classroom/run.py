@@ -60,7 +60,7 @@ def run(
         report_trace(traces.find(workspace / ".traces"), estimated=mode != "live")
     elif status and file and mode != "live" and not has_prompt(flags):
         say(f"If this is the agent that you typed, {advice}")
-    return status
+    return status if status >= 0 else 128 - status  # a signal's, as a shell gives it
 
 
 def check_choices(
