@@ -23,15 +23,7 @@ class Parser(argparse.ArgumentParser):
         raise Refusal(f"{message}. See {self.prog} --help")
 
 
-def make_parser() -> Parser:
-    parser = Parser(prog="python -m classroom", description=__doc__)
-    commands = parser.add_subparsers(dest="command", required=True)
-    lesson, exercise = Parser(add_help=False), Parser(add_help=False)
-    lesson.add_argument("lesson", type=int, choices=range(1, 7))
-    exercise.add_argument("id", type=str.lower, help="a step, 1 to 6, or an exercise, 1a to 6b")
-    exercise.add_argument("--exercises", type=Path, metavar="DIR", help="an instructor's own")
-
-    add = commands.add_parser("run", parents=[lesson], help="run a lesson on a sample project")
+def add_run_flags(add: Parser) -> None:
     add.epilog = "Other flags (--mode auto) go to the lesson, as does a prompt, if not scripted."
     modes = add.add_mutually_exclusive_group()
     modes.add_argument("--play", action="store_true", help="you type the model's replies")
@@ -41,6 +33,18 @@ def make_parser() -> Parser:
     add.add_argument("--part", type=int, choices=(1, 2), default=1, help="of lesson 6")
     add.add_argument("--file", type=Path, help="your own agent, or your copy of the lesson")
     add.add_argument("--project", type=Path, metavar="DIR", help=f"use a copy; up to {LIMIT}")
+
+
+def make_parser() -> Parser:
+    parser = Parser(prog="python -m classroom", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    lesson, exercise = Parser(add_help=False), Parser(add_help=False)
+    lesson.add_argument("lesson", type=int, choices=range(1, 7))
+    exercise.add_argument("id", type=str.lower, help="a step, 1 to 6, or an exercise, 1a to 6b")
+    exercise.add_argument("--exercises", type=Path, metavar="DIR", help="an instructor's own")
+
+    add = commands.add_parser("run", parents=[lesson], help="run a lesson on a sample project")
+    add_run_flags(add)
 
     add = commands.add_parser("diff", parents=[lesson], help="show what a lesson adds")
     scope = add.add_mutually_exclusive_group()

@@ -173,13 +173,15 @@ def test_playing_parent_and_child_from_a_pipe(tmp_path, environment):
     assert next(tmp_path.glob("*/project/a.txt")).read_text() == "one\ntwo"
 
 
-def test_live_uses_the_configured_endpoint_in_the_sample(tmp_path, environment):
+def test_live_uses_the_configured_endpoint_in_a_copy(tmp_path, environment):
+    flags = ["--file", tmp_path / "my.py", "--project", scratch.SAMPLE / "blog"]
     (tmp_path / "my.py").write_text(lesson_source(2))
-    with StandIn(script(read("blog/__init__.py"), "Seen.")) as server:
+    with StandIn(script(read("__init__.py"), "Seen.")) as server:
         (tmp_path / ".env").write_text(f"ANTHROPIC_BASE_URL={server.url}\nANTHROPIC_API_KEY=mine")
-        run = classroom("run", 2, "--live", "--file", tmp_path / "my.py", "Go.", env=environment)
+        run = classroom("run", 2, "--live", *flags, "Go.", env=environment)
     assert run.returncode == 0 and "scripted" not in run.stdout
     assert server.requests[1].key == "mine" and "VERSION" in server.requests[1].news
+    assert tmp_path.name in server.requests[0].system
 
 
 SCHEMA = {"properties": {"path": {"type": "string"}, "limit": {"type": "integer"}}}
