@@ -29,7 +29,7 @@ def expect_error(when: str, request: Request, index: int = -1) -> None:
 
 def content(lab: Lab, name: str) -> str | None:
     path = lab.workspace / name
-    return path.read_text() if path.is_file() else None
+    return path.read_text("utf-8", "replace") if path.is_file() else None
 
 
 def tally(mark: str) -> Json:
@@ -109,7 +109,7 @@ def files_can_be_moved(lab: Lab) -> None:
 
 def edits_need_a_fresh_read(lab: Lab) -> None:
     lab.write("a", "1")
-    lab.write("b", "1")
+    lab.write("b", "1\n9")
     read = call("read_file", path="./a")
     behind_its_back = call("bash", command=f"{PYTHON} -c \"open('a', 'w').write('7')\"")
     steps: list[tuple[str, bool, list[Json]]] = [
@@ -117,6 +117,8 @@ def edits_need_a_fresh_read(lab: Lab) -> None:
         ("after a read", True, [read, edit("a", "1", "2")]),
         ("after its own edit", True, [edit("a", "2", "3")]),
         ("of another, unread file", False, [edit("b", "1", "0")]),
+        ("after only a grep", False, [call("grep", pattern="1", path="b"), edit("b", "1", "0")]),
+        ("after reading a part", True, [call("read_file", path="b", limit=1), edit("b", "1", "5")]),
         ("after a command changed the file", False, [behind_its_back, edit("a", "7", "0")]),
         ("after a second read", True, [read, edit("a", "7", "4")]),
         ("after write_file", True, [write("c", "1"), edit("c", "1", "2")]),
@@ -130,7 +132,7 @@ def edits_need_a_fresh_read(lab: Lab) -> None:
             expect(f"an edit {when} to be refused", not made, request.results[-1])
             expect_error(f"for an edit {when}", request)
     files = [content(lab, name) for name in "abc"]
-    expect("the files to hold 4, 1 and 2", files == ["4", "1", "2"], files)
+    expect("only the allowed edits in the files", files == ["4", "5\n9", "2"], files)
 
 
 def vendor_is_protected(lab: Lab) -> None:

@@ -171,7 +171,7 @@ def grade(
     results = list(map(result_of, reports.values()))
     print(f"{results.count('pass')} of {len(reports)} passed exercise {id}.")
     if errors := results.count("error"):
-        print(f"The check itself failed on {errors}. Mend {exercise.check_file}, and check again.")
+        print(f"The check itself failed on {errors}, which have no grade yet.")
     if stops:
         kept = f" {sheet} has those that were finished." if sheet and reports else ""
         print(f"Stopped, with {len(files) - len(reports)} of {len(files)} unchecked.{kept}")

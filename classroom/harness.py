@@ -64,6 +64,9 @@ class BoundedBuffer(io.BytesIO):
             raise Flood(f"it printed more than {MAX_OUTPUT // 10**6} MB, and was stopped")
         return super().write(data)
 
+    def close(self) -> None:
+        """A program may wrap sys.stdout.buffer anew, and that wrapper would close it."""
+
 
 @functools.cache
 def compiled(source: bytes) -> CodeType:

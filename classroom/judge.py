@@ -108,8 +108,8 @@ def explain(error: BaseException, lab: Lab, own: Path | None) -> str:
         problem = str(error)
     elif own and isinstance(error, AssertionError) and frames_in(error, str(own)):
         problem = f"expected `{frames_in(error, str(own))[-1].line}` to hold. {error}".strip()
-    elif own and not isinstance(error, CutShort):
-        return f"{CHECKS_FAULT}: {located(error, str(own))}"
+    elif type(error) not in ([CutShort] if own else [CutShort, IndexError, ValueError]):
+        return f"{CHECKS_FAULT}: {located(error, str(own or 'lesson.py'))}"
     else:  # the check looked for a request that was never made
         screen = " ".join(lab.screen().splitlines()[-2:])[-200:]
         ending = f"an early end, after {screen!r}" if screen else "an early end, and no output"

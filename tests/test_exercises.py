@@ -1,18 +1,40 @@
-import csv
+"""The exercises themselves: right answers pass, and wrong ones are told what is wrong."""
+
+import re
 
 import pytest
 
+from classroom import steps
 from classroom.__main__ import main
 from classroom.checks import CHECKS
 from classroom.course import lesson_source
-from classroom.exercise import IDS, Exercise
-from classroom.grade import as_text
-from classroom.judge import judge, problem_with
+from classroom.exchange import call
+from classroom.exercise import IDS, STEPS, Exercise
+from classroom.harness import Lab
+from classroom.judge import checks_of, judge, problem_with
+from tests.answers import BUGS, RIGHT, WRONG
+from tests.test_release import released_answer
 
 
 def start(id, path, *flags):
     assert main(["start", id, "--to", str(path), *flags]) == 0
     return path
+
+
+def variant(folder, source, edits):
+    """`edits` is old, new, old, new... Each must apply, and the result must compile."""
+    for old, new in zip(edits[::2], edits[1::2], strict=True):
+        assert old in source and old != new
+        source = source.replace(old, new)
+    compile(source, "variant", "exec")
+    (folder / "a.py").write_text(source, encoding="utf-8")
+    return folder / "a.py"
+
+
+def marked_line(file):
+    lines = file.read_text(encoding="utf-8").split("\n")
+    [number] = [number for number, line in enumerate(lines, 1) if line.endswith("# here")]
+    return number
 
 
 @pytest.mark.parametrize("id", IDS)
@@ -23,35 +45,70 @@ def test_the_starter_fails_and_the_solution_passes(id, tmp_path, capsys, monkeyp
     with monkeypatch.context() as patch:
         patch.setattr("classroom.checks.PATIENCE", 0.5)  # no wait would make a starter pass
         problem = problem_with(starter, CHECKS[id])
-    assert problem.startswith("expected ") and "; got " in problem
+    assert re.match("expected .*; got ", problem) and "expected it to run" not in problem
     report = judge(id, start(id, tmp_path / "solution.py", "--solution"))
     assert set(report.values()) == {""}
     assert main(["hint", id]) == 0 and "\n3. " in capsys.readouterr().out
 
 
-NEAR_MISSES = [
-    (
-        "2a",
-        "    if not old.is_file():",
-        "    new.parent.mkdir(exist_ok=True)\n    if not old.is_file():",
-    ),
-    ("2a", "old.rename(new)", "new.write_text(old.read_text()), old.unlink()"),
-    ("2b", "hash(", "len("),
-    (
-        "3a",
-        'target.is_relative_to(WORKSPACE / "vendor")',
-        'os.path.normpath(path)[:7] == "vendor/"',
-    ),
-    ("3b", 'json.dumps([call["name"], call["input"]], sort_keys=True)', "describe(call)"),
-    ("5a", 'prompt == "/compact"', '"/compact" in prompt'),
-]
+def test_every_exercise_is_audited():
+    assert list(RIGHT) == IDS and all([row[0] for row in WRONG].count(id) >= 2 for id in IDS)
 
 
-@pytest.mark.parametrize("id, right, wrong", NEAR_MISSES, ids=[each[0] for each in NEAR_MISSES])
-def test_a_near_miss_fails(id, right, wrong, tmp_path):
-    source = Exercise.load(id).solved(lesson_source(int(id[0])))
-    (tmp_path / "a.py").write_text(source.replace(right, wrong))
-    assert problem_with(tmp_path / "a.py", CHECKS[id]).startswith("expected ")
+@pytest.mark.parametrize("row", WRONG, ids=lambda row: row[0])
+def test_a_wrong_answer_is_told_why(row, tmp_path):
+    id, message, *edits = row
+    problem = problem_with(variant(tmp_path, Exercise.load(id).solution(), edits), CHECKS[id])
+    assert re.match(f"expected .*{message}", problem)
+
+
+@pytest.mark.parametrize("id", RIGHT)
+def test_a_right_answer_built_another_way_passes(id, tmp_path):
+    assert problem_with(variant(tmp_path, Exercise.load(id).starter(), RIGHT[id]), CHECKS[id]) == ""
+
+
+@pytest.mark.parametrize("row", BUGS, ids=lambda row: row[0])
+def test_feedback_leads_with_an_exception_that_was_survived(row, tmp_path):
+    id, exception, *edits = row
+    exercise = Exercise.load(id)
+    file = variant(tmp_path, exercise.solution(), edits)
+    problem = next(filter(None, (problem_with(file, c) for c in checks_of(exercise).values())))
+    assert re.match(rf"{exception} at line {marked_line(file)}: .*\. Then expected ", problem)
+
+
+def test_feedback_leads_with_an_exception_in_a_file_from_the_release(tmp_path):
+    source = released_answer("1a", tmp_path).read_text(encoding="utf-8")
+    file = variant(tmp_path, source, ["if agent.streak >= 3:", "if [][agent.streak]:  # here"])
+    problem = problem_with(file, CHECKS["1a"])
+    assert problem.startswith(f"IndexError at line {marked_line(file)}: list index out of range")
+    assert problem.endswith("got no run at all")
+
+
+def test_an_exception_that_a_check_provoked_is_not_blamed(tmp_path):
+    edits = ['if call["name"] not in tools:', "if False:", "print(agent_loop(", "(agent_loop("]
+    problems = judge("2", variant(tmp_path, steps.source_after(2), edits)).values()
+    assert all(problem.startswith("expected the answer") for problem in problems)
+
+
+@pytest.mark.parametrize("id", STEPS)
+def test_a_step_is_an_exercise(id, tmp_path, capsys):
+    for number, flags in ((int(id) - 1, []), (int(id), ["--solution"])):
+        text = start(id, tmp_path / f"{number}.py", *flags).read_text(encoding="utf-8")
+        assert text.startswith(f"# Exercise {id} ")
+        assert re.sub(r"\A(#.*\n)+\n", "", text) == steps.source_after(number)
+    assert main(["hint", id]) == 0 and steps.hints(int(id)) in capsys.readouterr().out
+    assert {name[:6] for name in checks_of(Exercise.load(id))} == {
+        f"step {number}" for number in range(1, int(id) + 1)
+    }
+
+
+def test_the_solution_to_5b_resumes_from_another_folder(tmp_path):
+    lab = Lab(start("5b", tmp_path / "a.py", "--solution"), tmp_path)
+    args = ["Go.", "--session", str(tmp_path / "saved.json")]
+    [first, _] = lab.run(call("glob", pattern="*"), "Seen.", args=args).requests
+    lab.workspace = lab.write("elsewhere/a", "").parent
+    [resumed] = lab.run("Yes.", args=args).requests
+    assert resumed.system != first.system and "Seen." in resumed.history
 
 
 def test_start_never_overwrites(tmp_path):
@@ -60,38 +117,13 @@ def test_start_never_overwrites(tmp_path):
     assert (tmp_path / "mine.py").read_text() == "my work"
 
 
-def test_a_solution_that_breaks_the_lesson_fails(tmp_path):
-    source = Exercise.load("4a").solved(lesson_source(4))
-    (tmp_path / "a.py").write_text(source.replace('register_hook("Stop", check_syntax)', ""))
-    assert [name for name, why in judge("4a", tmp_path / "a.py").items() if why] == [
-        "demo 4 still runs"
-    ]
-
-
-def test_a_class_is_graded_and_each_bad_file_fails_alone(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    start("1a", tmp_path / "=1+1.py", "--solution")
-    (tmp_path / "syntax.py").write_text("def (")
-    (tmp_path / "raises.py").write_text("\n1 / 0")
-    (tmp_path / "dies.py").write_text("import os; os._exit(0)")
-    files = ["syntax.py", "raises.py", "dies.py", "gone.py", "=1+1.py"]
-    assert main(["check", "1a", *files, "--csv", "grades.csv"]) == 1
-    out = capsys.readouterr().out
-    assert "runs the code" in out and "pass [5/5] =1+1.py" in out and "1 of 5 passed" in out
-    with open("grades.csv", encoding="utf-8-sig") as sheet:
-        rows = list(csv.DictReader(sheet))
-    assert [row["result"] for row in rows] == ["fail"] * 4 + ["pass"]
-    assert rows[4]["file"] == "'=1+1.py" and "ZeroDivisionError at line 2" in rows[1]["problem"]
-    assert [as_text(name) for name in ("007", "@a", "ada.py")] == ["'007", "'@a", "ada.py"]
-
-
-def test_a_file_that_hangs_is_stopped(tmp_path, capsys):
-    (tmp_path / "hangs.py").write_text("while True: pass")
-    assert main(["check", "1a", str(tmp_path / "hangs.py"), "--timeout", "0.5"]) == 1
-    assert "still going" in capsys.readouterr().out
-
-
-def test_the_sheet_cannot_replace_a_submission(tmp_path):
-    (tmp_path / "a.py").write_text("work")
-    assert main(["check", "1a", "--csv", str(tmp_path / "a.py"), "b.py"]) == 2
-    assert (tmp_path / "a.py").read_text() == "work"
+@pytest.mark.parametrize(
+    "id, line, broken",
+    [
+        ("4a", 'register_hook("Stop", check_syntax)', "demo 4 still runs"),
+        ("6a", 'register_hook("Stop", verify_work)', "demo 6, part 2, still runs"),
+    ],
+)
+def test_a_solution_that_breaks_the_lesson_fails(id, line, broken, tmp_path):
+    file = variant(tmp_path, Exercise.load(id).solution(), [line, "pass"])
+    assert [name for name, why in judge(id, file).items() if why] == [broken]

@@ -1,0 +1,142 @@
+"""Answers that students might give, as pairs of old and new text, for test_exercises.py."""
+
+PLAIN = "got a plain one.* is_error .* ToolError"
+VENDOR = 'target.is_relative_to(WORKSPACE / "vendor")'
+IDENTITY = 'json.dumps([call["name"], call["input"]], sort_keys=True)'
+COMPACT = "compact(messages, MAIN)"
+EXPLORERS = "all(map(starts_explorer, calls))"
+EDIT = "    save(resolve(path), replace_once("
+HOOK = 'register_hook("Stop", check_syntax)'
+TURN = "            if prompt:\n"
+
+# fmt: off
+# An exercise, what its check must say, and edits to its solution.
+WRONG = [
+    ("1a", "got these runs: a, a, a, b, a, a", "streak >= 3", "streak == 3"),
+    ("1a", PLAIN, '{refusal}", is_error=True)', '{refusal}")'),
+    ("1a", "the word 'repeat'", "do not repeat this", "stop running this"),
+    ("1b", "escape codes to be shown inert", "print(inert(piece),", "print(piece,"),
+    ("1b", "the answer on stdout, once", 'end="", file=sys.stderr,', 'end="",'),
+    ("1b", "cut-off reply not to run", "accept(read_reply(response, agent))",
+        'response.to_dict()["content"]'),
+    ("2a", "the source is missing; got a change to folder", "    if not old.is_file():",
+        "    new.parent.mkdir(exist_ok=True)\n    if not old.is_file():"),
+    ("2a", "the same bytes", "old.rename(new)", "new.write_text(old.read_text()), old.unlink()"),
+    ("2a", PLAIN, 'raise ToolError(f"{destination} already', 'return (f"{destination} already'),
+    ("2b", "after a command changed the file to be refused",
+        "KNOWN.get(resolve(path)) != resolve(path).read_bytes()", "resolve(path) not in KNOWN"),
+    ("2b", "after a read to be made", "KNOWN[resolve(path)]", "KNOWN[path]",
+        "KNOWN.get(resolve(path))", "KNOWN.get(path)"),
+    ("3a", r"a denial for write_file of src/\.\./vendor/lib", VENDOR,
+        'call["input"].get("path", "").startswith("vendor/")'),
+    ("3a", "write_file of src/vendor/a, in auto mode, to be allowed", VENDOR,
+        '"vendor" in target.parts'),
+    ("3a", "read_file of vendor/lib, in auto mode, to be allowed", f"writes and {VENDOR}", VENDOR),
+    ("3b", "a new question when any part of the input differs", IDENTITY, "describe(call)"),
+    ("3b", "got these runs: a, a, b, b, c, a", IDENTITY, 'call["name"]'),
+    ("4a", "in the result of a failed command", "    return re.sub(r\"ghp_",
+        '    return None if result["is_error"] else re.sub(r"ghp_'),
+    ("4a", r"after ghp_short' in the result of read_file; got .*after \[redacted", "{36}", "+"),
+    ("4b", "no test run when nothing was written", "if agent.written and (", "if ("),
+    ("4b", "sent back with the test's output", 'you answer: {error}"', 'you answer."'),
+    ("4b", "no objection without a selftest.py", ' and (WORKSPACE / "selftest.py").is_file()', ""),
+    ("5a", "a prompt that mentions /compact", 'prompt == "/compact"', '"/compact" in prompt'),
+    ("5a", "to ask the model for one summary; got 0", COMPACT, "messages.clear()"),
+    ("5a", "the history to be replaced", COMPACT, "compact(list(messages), MAIN)"),
+    ("5a", "never to reach the model", "            elif prompt:\n", TURN),
+    ("5b", "a restored prompt to survive", 'state["prompts"],', "[],"),
+    ("5b", "a turn of a conversation to be saved", "prompt, options.session)\n", "prompt, None)\n"),
+    ("5b", "a broken file to be left as it is", 'refuse(f"{path} is not a saved', 'return [] # '),
+    ("6a", "5 model calls; got more", "    max_steps=5,\n", ""),
+    ("6a", "MAYBE to be sent back", 'one_of("APPROVE", "REJECT")', "TEXT"),
+    ("6b", "run alone.*got explore beside general", EXPLORERS, EXPLORERS.replace("all(", "any(")),
+    ("6b", "run alone.*got general beside general", ' and call["input"].get("subagent_type")',
+        "  #"),
+]
+
+# Edits to the starter, which share nothing with the solution.
+RIGHT = {
+    "1a": ["def bash(command: str) -> str:", '''sys.stdout = io.TextIOWrapper(sys.stdout.buffer)
+def bash(command, asked=[]):
+    asked.append(command)
+    if asked[-3:] == [command] * 3:
+        raise RuntimeError("Repeated too often.")'''],
+    "1b": ["response = client.messages.create(**request)",
+        '''with client.messages.stream(**request) as events:
+            for event in events:
+                if event.type == "text":
+                    sys.stderr.write(event.text.replace("\\x1b", "^["))
+            response = events.current_message_snapshot'''],
+    "2a": ["@tool(pattern=TEXT)\n", '''@tool(source=TEXT, destination=TEXT)
+def move_file(source, destination):
+    """Move a file."""
+    data = resolve(source).read_bytes()
+    assert not resolve(destination).exists(), "It exists."
+    save(resolve(destination), data)
+    os.remove(resolve(source))
+    return "Done."
+@tool(pattern=TEXT)\n'''],
+    "2b": [EDIT, f'''    if SEEN.get(resolve(path)) != hash(resolve(path).read_bytes()):
+        raise PermissionError("Read it first.")\n{EDIT}'''],
+    "3a": ['if writes and ".git" in', '''if writes and WORKSPACE / "vendor" in target.parents:
+        return "Not ours."
+    if writes and ".git" in'''],
+    "3b": ["def user_approves(call: Json) -> bool:", '''def user_approves(call, answers={}):
+    key = repr((call["name"], sorted(call["input"].items())))
+    if answers.get(key) != "a":
+        answers[key] = input(f"{key}? ")
+    return answers[key] in ("y", "a")'''],
+    "4a": [HOOK, f'''{HOOK}
+def hide(agent, call, result):
+    for token in re.findall(r"ghp_[^\\W_]{{36}}", result["content"]):
+        result["content"] = result["content"].replace(token, "[redacted]")
+HOOKS["PostToolUse"].insert(0, hide)'''],
+    "4b": [HOOK, f'''{HOOK}
+def test(agent, answer):
+    if agent.written and os.path.exists("selftest.py"):
+        done = subprocess.run([sys.executable, "selftest.py"], capture_output=True, text=True)
+        return done.stderr if done.returncode else None
+register_hook("Stop", test)'''],
+    "5a": ["    with surviving_failure(", '''    if prompt == "/compact":
+        if summary := ask_for_summary(messages, agent):
+            messages[:] = [user_message("\\n".join([*agent.prompts, summary]))]
+        return True
+    with surviving_failure('''],
+    "5b": [
+        "    options = parser.", '    parser.add_argument("--session")\n    options = parser.',
+        "    if options.prompt:\n", '''    import pickle
+    if options.session and os.path.exists(options.session):
+        try:
+            messages, MAIN.prompts = pickle.loads(Path(options.session).read_bytes())
+        except Exception:
+            return 2
+    def run_turn(*arguments):
+        worked = globals()["run_turn"](*arguments)
+        if options.session:
+            Path(options.session).write_bytes(pickle.dumps((messages, MAIN.prompts)))
+        return worked
+    if options.prompt:\n'''],
+    "6a": ["def choose_profile(", '''KIND["enum"].append("review")
+REVIEW = contract(evidence=TEXTS, verdict={"type": "string", "enum": ["REJECT", "APPROVE"]})
+PROFILES["review"] = Profile("r", "Review.", EXPLORE.tools, True, 5, contract=REVIEW)
+def choose_profile('''],
+    "6b": ["        for index, call in enumerate(calls):\n", '''        import threading
+        if {call["input"].get("subagent_type") for call in calls} == {"explore"}:
+            def work(index):
+                results[index] = run_tool(calls[index], agent)
+            threads = [threading.Thread(target=work, args=[n]) for n in range(len(calls))]
+            [thread.start() for thread in threads], [thread.join() for thread in threads]
+            continue
+        for index, call in enumerate(calls):\n'''],
+}
+
+# An exercise, an exception, and edits to its solution that raise it on the line marked `here`.
+BUGS = [
+    ("1a", "IndexError", 'command = call["input"]["command"]', "command = [][-1]  # here"),
+    ("2a", "FileNotFoundError",
+        "new.parent.mkdir(parents=True, exist_ok=True)\n    old.rename(new)", "old.rename(new)  # here"),
+    ("4a", "TypeError", '"[redacted]", result["content"])', '"[redacted]", result)  # here'),
+    ("4b", "NameError", 'selftest.py").is_file():', 'selftest.py").is_file() and true:  # here'),
+    ("2", "AttributeError", '.read_text(encoding="utf-8")', ".readtext()  # here"),
+]
+# fmt: on
