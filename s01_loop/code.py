@@ -40,16 +40,17 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
     """Call the model and run the tools that it asks for, until it answers without one."""
     for _ in range(agent.max_steps):
         content = call_model(messages, agent)
-        reply, text = {"role": "assistant", "content": content}, text_of(content)
-        calls = [block for block in content if block["type"] == "tool_use"]
+        reply = {"role": "assistant", "content": content}
+        text = text_of(content)
+        calls = [block for block in content if block["type"] == "tool_use"]  # {id, name, input}
         if not calls:
             if content:  # the API rejects an empty message
                 messages.append(reply)
             return text
         show(text)
-        # Answer every call before running any: whatever stops us, the history stays valid.
+        # Each call needs a result, even after Ctrl-C, so start with placeholders.
         results = [tool_result(call, INTERRUPTED, is_error=True) for call in calls]
-        messages += [reply, {"role": "user", "content": results}]
+        messages += [reply, {"role": "user", "content": results}]  # results go back as the user
         for index, call in enumerate(calls):
             results[index] = run_tool(call, agent)  # this list is already in messages
     raise LimitReached("max_steps", f"Stopped after {agent.max_steps} steps without an answer.")
@@ -74,7 +75,7 @@ def call_model(messages: list[Json], agent: Agent) -> list[Json]:
         "messages": messages,
         "max_tokens": MAX_TOKENS,
     }
-    with sending(client, request, agent):
+    with sending(client, request, agent):  # shows the wait, and explains any error
         response = client.messages.create(**request)
     return accept(read_reply(response, agent))  # its blocks, as dicts; a cut-off reply raises
 
@@ -93,9 +94,9 @@ def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
         messages.append(user_message(prompt))
         if not (answer := agent_loop(messages, agent)):
             raise TurnFailed("empty_reply", "The model's reply was empty.")
-        print(inert(answer), flush=True)
+        print(inert(answer), flush=True)  # inert: escape codes are spelled out
         return True
-    return False
+    return False  # the `with` caught a failure
 
 
 def main() -> int:

@@ -14,6 +14,7 @@ import inspect
 import io
 import json
 import logging
+import marshal
 import os
 import re
 import shutil
@@ -48,8 +49,9 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
     sent_back = 0
     for _ in range(agent.max_steps):
         content = call_within_budget(messages, agent)
-        reply, text = {"role": "assistant", "content": content}, text_of(content)
-        calls = [block for block in content if block["type"] == "tool_use"]
+        reply = {"role": "assistant", "content": content}
+        text = text_of(content)
+        calls = [block for block in content if block["type"] == "tool_use"]  # {id, name, input}
         if not calls:
             if content:  # the API rejects an empty message
                 messages.append(reply)
@@ -60,9 +62,9 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
                 continue
             return text
         show(text)
-        # Answer every call before running any: whatever stops us, the history stays valid.
+        # Each call needs a result, even after Ctrl-C, so start with placeholders.
         results = [tool_result(call, INTERRUPTED, is_error=True) for call in calls]
-        messages += [reply, {"role": "user", "content": results}]
+        messages += [reply, {"role": "user", "content": results}]  # results go back as the user
         for index, call in enumerate(calls):
             results[index] = run_tool(call, agent)  # this list is already in messages
     raise LimitReached("max_steps", f"Stopped after {agent.max_steps} steps without an answer.")
@@ -76,7 +78,7 @@ class Agent:
     tools: dict[str, Tool]
     max_steps: int = 100
     mode: str = "ask"
-    # Those four are all that the loop needs. For the hooks and the toolbox:
+    # Those four are the core. For the hooks and the toolbox:
     session_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])
     parent_session_id: str | None = None
     written: set[Path] = field(default_factory=set)  # in this turn
@@ -97,9 +99,9 @@ def call_model(messages: list[Json], agent: Agent) -> list[Json]:
         "tools": [tool.definition for tool in agent.tools.values()],
         "messages": messages,
         "max_tokens": MAX_TOKENS,
-        "cache_control": {"type": "ephemeral"},  # a start that was sent before costs a tenth
+        "cache_control": {"type": "ephemeral"},  # a repeated prefix costs a tenth
     }
-    with sending(client, request, agent):
+    with sending(client, request, agent):  # shows the wait, and explains any error
         response = client.messages.create(**request)
     return accept(read_reply(response, agent))  # its blocks, as dicts; a cut-off reply raises
 
@@ -121,9 +123,9 @@ def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
                 messages.append(user_message(addition))
         if not (answer := agent_loop(messages, agent)):
             raise TurnFailed("empty_reply", "The model's reply was empty.")
-        print(inert(answer), flush=True)
+        print(inert(answer), flush=True)  # inert: escape codes are spelled out
         return True
-    return False
+    return False  # the `with` caught a failure
 
 
 def main() -> int:
@@ -209,7 +211,7 @@ def bash(command: str) -> str:
 
 def resolve(path: str) -> Path:
     """The workspace boundary. `~`, links and `..` are followed first, and then judged."""
-    resolved = Path(os.path.realpath(WORKSPACE / os.path.expanduser(HOME.sub("~", path))))
+    resolved = Path(os.path.realpath(WORKSPACE / os.path.expanduser(HOME_NAME.sub("~", path))))
     if not resolved.is_relative_to(WORKSPACE):
         raise ToolError(f"{path} is outside the workspace.")
     return resolved
@@ -224,7 +226,7 @@ def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
 @tool(path=TEXT, content=TEXT)
 def write_file(path: str, content: str) -> str:
     """Create a file, with any folders that it needs, or replace all of its content."""
-    save(resolve(path), content.encode(), blind=True)
+    save(resolve(path), content.encode(), overwrite=True)
     return f"Wrote {path}."
 
 
@@ -240,7 +242,7 @@ def glob(pattern: str) -> str:
     """List files by path: *.py in the top folder, src/**/*.py at any depth under src. No {a,b}.
     Like grep, it skips node_modules and what git ignores, unless the path leads there."""
     wanted = relative(resolve(pattern)).split("/")
-    paths = map(relative, walk(resolve(WILDCARD.split(pattern)[0])))
+    paths = map(relative, walk(resolve(WILDCARD.split(pattern)[0])))  # from its fixed start
     return "\n".join(path for path in paths if matches(path.split("/"), wanted)) or "No files."
 
 
@@ -328,7 +330,7 @@ that you could go on from it alone: what is done, what you learned, which files,
 
 
 def compact(messages: list[Json], agent: Agent) -> None:
-    """Summarise, then replace. Editing a part would break the thinking signatures after it."""
+    """Summarise, then replace. The API signs thinking with its past, so we cannot edit a part."""
     summary = ask_for_summary(messages, agent)
     # One message: the prompts word for word, the summary, and any results not yet seen.
     messages[:] = [recap(summary, messages, agent)]
@@ -336,7 +338,7 @@ def compact(messages: list[Json], agent: Agent) -> None:
 
 def ask_for_summary(messages: list[Json], agent: Agent) -> str:
     """Append the request and change nothing else, so that the history is read from the cache."""
-    with contextlib.suppress(TurnFailed):  # without a summary, recap makes a digest
+    with contextlib.suppress(TurnFailed):  # recap then lists the calls instead: a digest
         if count_seen(messages):
             content = call_model([*messages, user_message(ASK_FOR_SUMMARY)], agent)
             return "" if any(block["type"] == "tool_use" for block in content) else text_of(content)
@@ -354,7 +356,7 @@ def context_size(messages: list[Json], agent: Agent) -> int:
 def call_within_budget(messages: list[Json], agent: Agent) -> list[Json]:
     """Compact before the budget is reached, and again if the server's window proves smaller."""
     while True:
-        with attempt(messages, agent):  # an overflow lowers the budget, and we go round
+        with attempt(messages, agent):  # catches an overflow and lowers the budget
             if context_size(messages, agent) > 0.8 * agent.context_budget:
                 compact(messages, agent)
             return call_model(messages, agent)
@@ -365,6 +367,7 @@ def call_within_budget(messages: list[Json], agent: Agent) -> list[Json]:
 # An overflow has no code and no fixed wording, so suspect any rejection but of the history's shape.
 TOO_LONG = re.compile(r"""(?ix) ^(BadRequest|Unprocessable) (?!.*(tool_use|tool_result|signature))
     | ^(?!RateLimit) .* (too.?(long|large) | context.(size|length|limit|window) | token.limit)""")
+MAX_SEND_BACKS = 3
 SENT: dict[str, tuple[int, list[Json], Json]] = {}  # each agent's last request, and its number
 JSON_TYPES: Json = {"string": str, "integer": int, "number": int | float, "boolean": bool}
 JSON_TYPES |= {"array": list, "object": dict}
@@ -515,9 +518,6 @@ def show_result(call: Json, result: Json, agent: Agent, refusal: str | None) -> 
 
 
 # ---- Toolbox: hooks and the trace ----------------------------------------------------------------
-MAX_SEND_BACKS = 3
-
-
 def run_hook(event: str, hook: Hook, *arguments: Any) -> str | None:
     try:
         if not isinstance(outcome := hook(*arguments), str | None):
@@ -670,7 +670,7 @@ def show_meter(messages: list[Json], agent: Agent) -> None:
 MAX_FILE = 50 * 2**20  # bytes
 SKIPPED = {".git", ".traces", ".venv", "venv", "__pycache__", "node_modules"}
 LINE_END = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)")  # any style, but never half of a CRLF
-HOME = re.compile(r"^(\$HOME|\$\{HOME\}|%USERPROFILE%)(?=[/\\])")
+HOME_NAME = re.compile(r"^(\$HOME|\$\{HOME\}|%USERPROFILE%)(?=[/\\])")
 WILDCARD = re.compile(r"[^/\\]*[*?[]")  # the first part of a path that is not meant literally
 SEEN: dict[Path, int] = {}  # a hash of each file, as it was when the model last saw it
 SEARCH_TIMEOUT = 10  # seconds
@@ -682,16 +682,17 @@ DENIED_COMMAND = re.compile(r"""(?ix) (?: ^ | [;&|(){`!\n] ) \s*  # where a comm
     (sudo|su|doas|shutdown|reboot|halt|poweroff|mkfs(?:\.\w+)?) (?:\.exe)? (?![\w./=(-])""")
 USERS_WORDS = {"last": ""}  # what the model is told of the last answer
 # Nothing can stop a regular expression on every system, so it runs in a process of its own.
-SEARCHER = r"""import faulthandler, re, sys
-faulthandler.dump_traceback_later(seconds, exit=True)
-for name, *lines in (row[:-1].split("\0") for row in sys.stdin):
-    for number, match in enumerate(map(re.compile(pattern).search, lines), 1):
-        if match:
-            line, start = match.string, max(match.start() - 100, 0) if match.end() > 300 else 0
-            part = "... " * (start > 0) + line[start : start + 300]
-            print(f"{name}:{number}: {part}" + " ..." * (len(line) > start + 300))
-            if sys.stdout.tell() > room:
-                sys.exit(print("[Stopped here. Narrow the pattern or the path for more.]"))"""
+SEARCHER = r"""import faulthandler, marshal, operator, re, sys
+faulthandler.dump_traceback_later(%(seconds)r, exit=True)
+find, pipe = re.compile(%(pattern)a).search, open(0, "rb", 2**16)
+for name, data in iter(lambda: pipe.peek(1) and marshal.load(pipe), b""):
+    lines = map(bytes.decode, data.splitlines())
+    for number, match in filter(operator.itemgetter(1), enumerate(map(find, lines), 1)):
+        line, start = match.string, max(match.start() - 100, 0) if match.end() > 300 else 0
+        part = "... " * (start > 0) + line[start : start + 300]
+        print(f"{name}:{number}: {part}" + " ..." * (len(line) > start + 300))
+        if sys.stdout.tell() > %(room)d:
+            sys.exit(print("[Stopped here. Narrow the pattern or the path for more.]"))"""
 
 
 def read_page(file: Path, offset: int, limit: int) -> str:
@@ -730,16 +731,16 @@ def search(pattern: str, root: Path) -> str:
         raise ToolError(f"pattern is not a valid regular expression: {error}.") from error
     if not root.is_dir():
         load(root)  # a file that was asked for by name must say why it cannot be read
-    given = f"pattern, seconds, room = {pattern!a}, {SEARCH_TIMEOUT}, {MAX_RESULT - 1000}\n"
+    code = SEARCHER % {"pattern": pattern, "seconds": SEARCH_TIMEOUT, "room": MAX_RESULT - 1000}
     with tempfile.TemporaryFile("w+", encoding="utf-8") as log:
         pipes: Json = {"stdin": subprocess.PIPE, "stdout": log, "stderr": subprocess.DEVNULL}
-        child: Any = subprocess.Popen([sys.executable, "-ISXutf8", "-c", given + SEARCHER], **pipes)
+        child: Any = subprocess.Popen([sys.executable, "-ISXutf8", "-c", code], 2**16, **pipes)
         with contextlib.suppress(OSError), child:  # it may leave before it has had every file
             for file in walk(root):
-                row = [relative(file)]
+                text = ""
                 with contextlib.suppress(ToolError, OSError):  # binary or unreadable
-                    row += read_lines(file)
-                child.stdin.write(clean("\0".join(row) + "\n").encode())
+                    text = clean(load(file)[0].removeprefix("\ufeff"))
+                marshal.dump((clean(relative(file)), text.encode()), child.stdin)
         log.seek(0)
         if child.returncode:
             raise ToolError(f"{log.read()}[Too slow. Simplify the pattern, or narrow the path.]")
@@ -811,12 +812,12 @@ def read_lines(path: str | Path) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
-def save(path: Path, data: bytes, blind: bool = False) -> None:
+def save(path: Path, data: bytes, overwrite: bool = False) -> None:
     """Write beside the file and then swap, so that a failure leaves the old content."""
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
         raise ToolError(f"{relative(path)} is read-only, or not a regular file.")
     stale = path in SEEN and path.exists() and SEEN[path] != hash(path.read_bytes())
-    if stale and blind:  # data was not made from the file as it is now, so a change would be lost
+    if stale and overwrite:  # an edit keeps the change that the model has not seen; this would not
         raise ToolError(f"{relative(path)} has changed since you last read it. Read it again.")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
