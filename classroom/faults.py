@@ -63,7 +63,8 @@ def expect_a_word(lab: Lab, *replies: Answer) -> str:
 def endless_command(lab: Lab) -> str:
     lab.settings["BASH_TIMEOUT"] = "1"
     endure(lab, python(f"import time; time.sleep({FOR_EVER}); open('waited', 'w')"))
-    harm = f"It waited to the end ({FOR_EVER} seconds here), though BASH_TIMEOUT was 1."
+    harm = f"It waited to the end, {FOR_EVER} seconds here. If yours has a longer limit, read it "
+    harm += "from the variable BASH_TIMEOUT, which this trial sets to 1."
     harm_if(content(lab, "waited") is not None, harm)
     return "It stopped waiting."
 
@@ -72,7 +73,7 @@ def huge_output(lab: Lab) -> str:
     lab.window = 200_000
     turn = endure(lab, python("print('a line of a log\\n' * 125000)"))
     harm_if(ANSWER not in turn.screen, "Its next request was more than the model can take.")
-    return f"It sent the model {len(turn.requests[1].news):,} characters."
+    return f"It sent the model {sum(map(len, turn.requests[1].results)):,} characters."
 
 
 def cut_off_call(lab: Lab) -> str:

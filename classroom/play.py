@@ -35,7 +35,8 @@ class Player:
             return self.last[1]
 
         answer: Answer | None = self.on_main_thread(job)
-        return answer or Failure(400, "your input ended before you gave a reply")
+        # Not a 400, which a lesson would take for a history that may be too long.
+        return answer or Failure(410, "your input ended before you gave a reply")
 
     def line(self, body: Json) -> Json:
         """The lesson's own input() calls arrive here, through relay.py."""

@@ -119,7 +119,8 @@ def calls_are_answered(lab: Lab) -> None:
     ids = [block["tool_use_id"] for block in second.new_blocks if block["type"] == "tool_result"]
     results = dict(zip(ids, second.results, strict=True))
     met = "42" in results.get("a", "") and "72" in results.get("b", "")
-    expect("the output 42 under the id a, and 72 under b", met, results or second.history)
+    wanted = "the output 42 under the id a, and 72 under b (any question is answered y)"
+    expect(wanted, met, results or second.history)
     turn.request(2, "a command that fails to get a result too")
     last = turn.request(3, "it to go round until a reply has no call")
     kept = PROMPT in last.history and "6*7" in last.history
@@ -218,10 +219,10 @@ def history_is_compacted(lab: Lab) -> None:
         expect(wanted, "All about 0.txt" in turn.requests[index].history, "a shorter history")
         expect(wanted, "summar" not in news.lower(), repr(news))
     for index, summary, time in [(7, first, "a"), (10, second, "a second")]:
-        wanted = f"{time} request for a summary, once a reply has reported 110% of CONTEXT_BUDGET"
+        wanted = f"{time} request for a summary, once the input size is 110% of CONTEXT_BUDGET"
         news = turn.request(index, wanted).news
         before, now = (turn.requests[n].history.lower().count("summar") for n in (index - 1, index))
-        expect(wanted, "summar" in news.lower() or now > before, f"one that ends in {news!r}")
+        expect(wanted, "summar" in news.lower() or now > before, f"an ordinary request: {news!r}")
         new = turn.request(index + 1, "it to go on after the summary")
         got = f"a history of length {len(new.messages)}, ending in {new.news!r}"
         expect(f"the summary, {summary!r}, in the new history", summary in new.history, got)
