@@ -97,13 +97,14 @@ def files_can_be_moved(lab: Lab) -> None:
     before = snapshot()
     for case, source, destination in [
         ("the destination exists", "b", "new/a"),
-        ("the source is missing", "gone", "folder/c"),
+        ("the source is missing", "missing.txt", "folder/c"),
         ("the source is outside", "../outside", "c"),
         ("the destination is outside", "b", "../beside"),
     ]:
         after = move(source, destination)
         changed = sorted({Path(path).name for path, _ in snapshot().items() ^ before.items()})
-        expect(f"nothing to change when {case}", not changed, f"a change to {', '.join(changed)}")
+        happened = f"a change to the path {', '.join(changed)}"
+        expect(f"nothing to change when {case}", not changed, happened)
         expect_error(f"when {case}", after)
 
 
@@ -156,10 +157,11 @@ def vendor_is_protected(lab: Lab) -> None:
 
 
 def approvals_are_remembered(lab: Lab) -> None:
-    lab.run(*map(tally, "aabbca"), "Done.", stdin="a\ny\nn\nn\n")
+    lab.run(*map(tally, "AABBCA"), "Done.", stdin="a\ny\nn\nn\n")
     ran = content(lab, "tally")
-    wanted = "that the commands a, a, b, b, c, a, answered always, yes, no, no, run a, a, b, a"
-    expect(wanted, ran == "aaba", runs(ran))
+    wanted = "only `a` to be remembered, and for one command. Given the commands A, A, B, B, C, A"
+    wanted += " and the answers a, y, n, n, the runs are A, A, B, A"
+    expect(wanted, ran == "AABA", runs(ran))
     start = "long " * 100
     lab.run(write("file", start + "one"), write("file", start + "two"), "Done.", stdin="a\nn\n")
     kept = content(lab, "file") == start + "one"
@@ -212,6 +214,8 @@ def compaction_on_request(lab: Lab) -> None:
     for prompt in ("Read a.", "Next."):
         heard = any(request.news.endswith(prompt) for request in requests)
         expect("the conversation to go on after /compact", heard, f"no request for {prompt!r}")
+    first = requests[0].news
+    expect("an empty history to stay empty after /compact", first == "Read a.", f"this: {first}")
     count, last = len(requests) - 3, requests[-1].history
     expect("/compact to ask the model for one summary", count == 1, f"{count} such requests")
     expect("the history to be replaced", "BULK" not in last, "the old one in the next request")
@@ -252,14 +256,17 @@ def sessions_resume(lab: Lab) -> None:
 def reviewer_follows_its_profile(lab: Lab) -> None:
     lab.write("a", "one line")
     start = call("task", prompt="Review a.", subagent_type="review")
-    reviews = [{"verdict": word, "evidence": ["a:1"]} for word in ("MAYBE", "APPROVE")]
-    run = lab.run(start, write("a"), *map(json.dumps, reviews), "Done.", args=AUTO)
+    words = ("MAYBE", "APPROVE", "REJECT")
+    maybe, *valid = (json.dumps({"verdict": word, "evidence": ["a:1"]}) for word in words)
+    run = lab.run(start, write("a"), maybe, valid[0], "Done.", args=AUTO)
     child = run.requests[1]
     expect("a child to start", len(child.messages) == 1, child.news)
     expect("only reading tools", sorted(child.tools) == ["glob", "grep", "read_file"], child.tools)
-    last = run.requests[-1]
-    wanted = "the verdict MAYBE to be sent back, and APPROVE passed on"
-    expect(wanted, last.results == [json.dumps(reviews[1])], last.news)
+    after = run.requests[3]
+    expect("the verdict MAYBE to be sent back", "task" not in after.tools, "it passed on")
+    for report in valid:
+        after = lab.run(start, report, "Done.", args=AUTO).requests[2]
+        expect(f"the report {report} to be passed on", after.results == [report], after.news)
     run = lab.run(start, *[call("glob", pattern="*")] * 4, "So far.", "Done.", args=AUTO)
     choices = [request.body.get("tool_choice") for request in run.requests[1:6]]
     limit = choices.index({"type": "none"}) + 1 if {"type": "none"} in choices else "more"
@@ -273,7 +280,8 @@ def explorers_run_together(lab: Lab) -> None:
 
         def model(request: Request) -> Answer:
             if request.news == "Go.":
-                return [call("task", prompt=name, subagent_type=kinds[name]) for name in kinds]
+                given = {name: {"subagent_type": kind} for name, kind in kinds.items() if kind}
+                return [call("task", prompt=name, **given.get(name, {})) for name in kinds]
             if "task" in request.tools:
                 return "Done."
             with contextlib.suppress(threading.BrokenBarrierError):
@@ -292,6 +300,12 @@ def explorers_run_together(lab: Lab) -> None:
     for one, two in (("general", "general"), ("explore", "general"), ("general", "explore")):
         together, _ = meet(PATIENCE / 6, one=one, two=two)
         expect("a general child to run alone, as it can write", not together, f"{one} beside {two}")
+    together, _ = meet(PATIENCE / 6, one="", two="")
+    expect("a general child to run alone", not together, "two at once, given no subagent_type")
+    slow = f"{PYTHON} -c \"import time; time.sleep(0.5); open('tally', 'a').write('a')\""
+    lab.run([call("bash", command=slow), tally("b")], "Done.", args=AUTO)
+    ran = content(lab, "tally")
+    expect("the commands a and b to run one at a time, in order", ran == "ab", runs(ran))
 
 
 CHECKS: dict[str, Callable[[Lab], None]] = {

@@ -150,6 +150,8 @@ def grade(
         raise Refusal("--timeout needs a number of seconds above 0.")
     exercise = Exercise.load(id, folder)
     count, files = len(checks_of(exercise)), files_to_check(patterns)
+    if sheet and sheet.exists() and not any(map(os.path.exists, files)):
+        raise Refusal(f"Nothing is named {', '.join(files)}, so {sheet} is left as it is.")
     known = {"the starter, unchanged": exercise.starter()}
     with contextlib.suppress(Refusal):  # there may be none
         known["the shipped solution, unchanged"] = exercise.solution()

@@ -170,6 +170,7 @@ class Lab:
     def run_model(self, model: Model, args: Sequence[str], stdin: str | bytes = "") -> Outcome:
         """Run the lesson as a program. A request that the API would reject is an error."""
         status: object = 0
+        args = [args] if isinstance(args, str) else args
         with self.serve(model, stdin) as server, mock.patch("sys.argv", ["code.py", *args]):
             try:
                 self.load("__main__")

@@ -22,7 +22,7 @@ from classroom.exercise import Exercise
 from classroom.harness import CutShort, Flood, Lab
 from classroom.step_checks import checks_for
 
-Check = Callable[[Lab], None]
+Check = Callable[[Lab], object]
 CHECKS_FAULT = "the check itself failed"
 
 
@@ -52,7 +52,7 @@ def faults_are_survived(lab: Lab) -> None:
 def checks_of(exercise: Exercise) -> dict[str, Check]:
     lesson = int(exercise.id[0])
     if exercise.is_step:
-        return checks_for(lesson)
+        return dict(checks_for(lesson))
     still: dict[str, Check] = {"faults are still survived": faults_are_survived}
     for number in range(1, lesson + 1):
         still[f"demo {number} still runs"] = functools.partial(demo_runs, number, lesson)
@@ -125,9 +125,11 @@ def problem_with(file: Path, check: Check, own: Path | None = None) -> str:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         lab = Lab(file, Path(folder))
         try:
-            check(lab)
+            returned = check(lab)
         except BaseException as error:  # the file may raise whatever it likes
             return explain(error, lab, own)
+    if own and returned is not None:  # a returned False would otherwise be a pass
+        return f"{CHECKS_FAULT}: it returned {returned!r}. Use expect or assert to judge."
     return ""
 
 

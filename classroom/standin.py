@@ -57,6 +57,8 @@ class StandIn(ThreadingHTTPServer):
         self.observer(request.body)
         try:
             answer = self.model(request)
+            if not isinstance(answer, Failure):
+                json.dumps(as_reply(answer).content)  # what cannot be sent is the script's fault
         except Exception as error:
             self.crashes.append(error)
             return Failure(400, f"the script stopped: {error}")

@@ -85,7 +85,7 @@ def test_a_note_goes_by_the_code_and_not_its_text(source, note):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["empty"], ["a.py", "--csv", "a.py"], ["a.py", "--timeout", "0"]]
+    "arguments", [["empty"], ["mistyped"], ["a.py", "--csv", "a.py"], ["a.py", "--timeout", "0"]]
 )
 def test_a_bad_command_is_refused_and_changes_nothing(arguments):
     put("empty/notes.txt"), put("a.py", "work"), put("grades.csv", "old")
@@ -182,6 +182,13 @@ anthropic.Anthropic().messages.create(
         ("lab.rnu()", "", f"{CHECKS_FAULT}: AttributeError at line 3 of 2c.py"),
         ("lab.run('A.', 'B.').requests[2]", ASKS_ONCE, f"{CHECKS_FAULT}: IndexError at line 3"),
         ("lab.run(lambda request: 1 / 0)", ASKS_ONCE, f"{CHECKS_FAULT}: ZeroDivisionError"),
+        ("lab.run({'type': 'text', 'text': lab})", ASKS_ONCE, f"{CHECKS_FAULT}: TypeError"),
+        ("return 1 == 2", "", f"{CHECKS_FAULT}: it returned False"),
+        (
+            "lab.run(args='Go on')",
+            "import sys; [_, _] = sys.argv; 1 / 0",
+            "expected it to run; got Z",
+        ),
         ("raise SystemExit", "", f"{CHECKS_FAULT}: SystemExit"),
         ("lab.run('Hi.').requests[0]", "", "expected the conversation to reach its end"),
         ("assert lab.run().stdout", "", "expected `assert lab.run().stdout` to hold."),
