@@ -168,8 +168,8 @@ def bash(command: str) -> str:
 # ==== End of the lesson. Look things up below only when you need them. ============================
 # ---- Toolbox: turns, requests and calls ----------------------------------------------------------
 # An overflow has no code and no fixed wording, so suspect any rejection but of the history's shape.
-TOO_LONG = re.compile(r"""(?ix) ^(BadRequest|Unprocessable) (?!.*(tool_use|tool_result|signature))
-    | ^(?!RateLimit) .* (too.?(long|large) | context.(size|length|limit|window) | token.limit)""")
+TOO_LONG = re.compile(r"""(?ix) ^(?!RateLimit) .* (context.(size|length|limit|window) | token.limit
+    | (?<!took.)too.?(long|large)) | ^(?P<guess>BadRequest|Unprocessable)(?!.*(tool_|signature))""")
 
 
 class TurnFailed(Exception):
@@ -202,8 +202,8 @@ def sending(client: anthropic.Anthropic, request: Json, agent: Agent) -> Iterato
 def parsed(value: Any) -> Any:
     """What a JSON text stands for. Any other value is left as it is."""
     with contextlib.suppress(TypeError, ValueError):  # broken Unicode and NaN could not be resent
-        data = json.dumps(json.loads(value), ensure_ascii=False).encode(errors="replace")
-        return json.loads(data, parse_constant=str)
+        data = json.dumps(json.loads(value, strict=False), ensure_ascii=False)
+        return json.loads(data.encode(errors="replace"), parse_constant=str)
     return value
 
 
@@ -250,9 +250,8 @@ def surviving_failure(messages: list[Json], agent: Agent, prompt: str) -> Iterat
 
 
 def reason_for(error: BaseException) -> str:
-    if isinstance(error, TurnFailed):
-        return error.reason
-    return "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
+    name = "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
+    return error.reason if isinstance(error, TurnFailed) else name
 
 
 def check_call(call: Json, agent: Agent) -> str | None:
@@ -360,27 +359,14 @@ def output_of(name: str, *arguments: str) -> str:
     return ""
 
 
-def kill_all(shell: int) -> None:
-    """Kill a shell's descendants, and all else in its session, whatever their process groups."""
-    if sys.platform == "win32":
-        output_of("taskkill", "/F", "/T", "/PID", str(shell))
-        return
-    rows = [*map(str.split, output_of("ps", "-A", "-o", "pid=", "-o", "ppid=").splitlines())]
-    for member in (family := [shell]):
-        family += [int(pid) for pid, parent in rows if int(parent) == member]
-    for pid in family + [int(pid) for pid, _ in rows]:
-        with contextlib.suppress(OSError):  # it may have ended just now
-            if pid in family or os.getsid(pid) == shell:
-                os.killpg(shell if pid == shell else os.getpgid(pid), signal.SIGKILL)
-
-
 def run_in_shell(command: str, log: IO[bytes]) -> str | None:
     """Run a command to its end, or kill it with all that it started. Says what went wrong."""
     # A background job outlives the watch below, so the system caps the size of its files.
     cap = f"ulimit -S -f {8 * MAX_OUTPUT // 1024} 2>/dev/null"
     # Bash reads the command from its input: as an argument, Windows would mangle it.
     program = [BASH, "-c", f'{cap}; eval "$(cat)" </dev/null'] if BASH else command
-    env = {name: value for name, value in os.environ.items() if name not in KEY_NAMES}
+    env = {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}  # print as to a terminal
+    env |= {name: value for name, value in os.environ.items() if name not in KEY_NAMES}
     deadline = time.monotonic() + BASH_TIMEOUT
     with tempfile.TemporaryFile(buffering=0) as script:
         script.write(command.encode() if BASH else b"")
@@ -396,8 +382,18 @@ def run_in_shell(command: str, log: IO[bytes]) -> str | None:
             time.sleep(0.005)
         return f"exit code {process.returncode}" if process.returncode else None
     finally:
-        if process.returncode is None:
-            kill_all(process.pid)
+        if process.returncode is None:  # kill its family and its session, in any process group
+            if sys.platform == "win32":
+                output_of("taskkill", "/F", "/T", "/PID", str(process.pid))
+            else:
+                table = output_of("ps", "-A", "-o", "pid=", "-o", "ppid=").splitlines()
+                parents = {int(pid): int(parent) for pid, parent in map(str.split, table)}
+                for member in (family := [shell := process.pid]):
+                    family += [pid for pid in parents if parents[pid] == member]
+                for pid in [*family, *parents]:
+                    with contextlib.suppress(OSError):  # it may have ended just now
+                        if pid in family or os.getsid(pid) == shell:
+                            os.killpg(shell if pid == shell else os.getpgid(pid), signal.SIGKILL)
             process.kill()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(0.5)  # not for ever: Ctrl-C inside poll() can leave its lock held

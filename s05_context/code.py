@@ -365,8 +365,8 @@ def call_within_budget(messages: list[Json], agent: Agent) -> list[Json]:
 # ==== End of the lesson. Look things up below only when you need them. ============================
 # ---- Toolbox: turns, requests and calls ----------------------------------------------------------
 # An overflow has no code and no fixed wording, so suspect any rejection but of the history's shape.
-TOO_LONG = re.compile(r"""(?ix) ^(BadRequest|Unprocessable) (?!.*(tool_use|tool_result|signature))
-    | ^(?!RateLimit) .* (too.?(long|large) | context.(size|length|limit|window) | token.limit)""")
+TOO_LONG = re.compile(r"""(?ix) ^(?!RateLimit) .* (context.(size|length|limit|window) | token.limit
+    | (?<!took.)too.?(long|large)) | ^(?P<guess>BadRequest|Unprocessable)(?!.*(tool_|signature))""")
 MAX_SEND_BACKS = 3
 SENT: dict[str, tuple[int, list[Json], Json]] = {}  # each agent's last request, and its number
 JSON_TYPES: Json = {"string": str, "integer": int, "number": int | float, "boolean": bool}
@@ -411,8 +411,8 @@ def sending(client: anthropic.Anthropic, request: Json, agent: Agent) -> Iterato
 def parsed(value: Any) -> Any:
     """What a JSON text stands for. Any other value is left as it is."""
     with contextlib.suppress(TypeError, ValueError):  # broken Unicode and NaN could not be resent
-        data = json.dumps(json.loads(value), ensure_ascii=False).encode(errors="replace")
-        return json.loads(data, parse_constant=str)
+        data = json.dumps(json.loads(value, strict=False), ensure_ascii=False)
+        return json.loads(data.encode(errors="replace"), parse_constant=str)
     return value
 
 
@@ -442,6 +442,7 @@ def accept(reply: Json) -> list[Json]:
         call["input"] = given if isinstance(given, dict) else {"not_an_object": given}
         if not call.get("id") or [block.get("id") for block in content].count(call["id"]) > 1:
             call["id"] = f"call_{time.time_ns()}_{index}"
+    LAST_CALLS[:] = [block["name"] for block in content if block["type"] == "tool_use"]
     return content
 
 
@@ -454,8 +455,7 @@ def user_prompt(prompt: str, agent: Agent) -> Json:
 @contextlib.contextmanager
 def surviving_failure(messages: list[Json], agent: Agent, prompt: str) -> Iterator[None]:
     """Around a turn: any failure becomes a note in the history, and the conversation goes on."""
-    before = list(messages), list(agent.prompts), agent.summary, agent.usage
-    budget = agent.context_budget
+    before, known = (list(messages), list(agent.prompts), agent.summary, agent.usage), dict(SEEN)
     try:
         agent.written.clear()
         yield
@@ -465,19 +465,18 @@ def surviving_failure(messages: list[Json], agent: Agent, prompt: str) -> Iterat
         show(note, RED)
         if reason_for(error) == "refusal":  # while that turn is there, every request is refused
             messages[:], agent.prompts, agent.summary, agent.usage = before
+            SEEN.update(known)
             note = "[A turn ended in a refusal, and was removed. Any changes to files remain.]"
-        elif TOO_LONG.search(str(error)):  # a lower budget was not the cure
-            agent.context_budget = budget
         messages.append(user_message(note))  # so that the model knows too
         agent.unfinished.add(clean(prompt))
         trace(agent, "turn_ended", terminal_reason=reason_for(error), error=str(error))
+    agent.context_budget = OLD_BUDGET.pop(agent.session_id, 0) or agent.context_budget
     show_meter(messages, agent)
 
 
 def reason_for(error: BaseException) -> str:
-    if isinstance(error, TurnFailed):
-        return error.reason
-    return "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
+    name = "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
+    return error.reason if isinstance(error, TurnFailed) else name
 
 
 def check_call(call: Json, agent: Agent) -> str | None:
@@ -489,15 +488,15 @@ def check_call(call: Json, agent: Agent) -> str | None:
     for key, value in list(given.items()):  # take what can mean only one thing
         if value is None and key not in schema.get("required", []):
             del given[key]
-        elif schema.get("properties", {}).get(key, TEXT)["type"] != "string":
+        elif "string" not in schema.get("properties", {}).get(key, TEXT).get("type", "string"):
             given[key] = int(value) if type(value) is float and value % 1 == 0 else parsed(value)
     return mismatch("input", given, schema)
 
 
 def mismatch(name: str, value: Any, schema: Json) -> str | None:
     """The first way in which a value breaks a JSON schema, if any."""
-    kind = JSON_TYPES[schema["type"]]
-    if not isinstance(value, kind) or (isinstance(value, bool) and kind is not bool):
+    kind = JSON_TYPES.get(str(schema.get("type")), object)  # none, or several: take anything
+    if not isinstance(value, kind) or (isinstance(value, bool) and kind not in (bool, object)):
         return f"{name} must be of type {schema['type']}."
     if missing := [key for key in schema.get("required", []) if key not in value]:
         return f"{missing[0]} is missing."
@@ -559,6 +558,7 @@ def warn_once(text: str) -> None:
 
 # ---- Toolbox: compaction -------------------------------------------------------------------------
 MIN_BUDGET = 1000  # tokens; below this, a smaller history cannot be the cure
+OLD_BUDGET: dict[str, int] = {}  # an agent gets it back after its turn, if it was cut on a guess
 CACHED, OUTPUT = "cache_read_input_tokens", "output_tokens"
 USAGE_FIELDS = ("input_tokens", "cache_creation_input_tokens", CACHED, OUTPUT)
 RECAP = "[This conversation was compacted. Go on with the current prompt.]"
@@ -573,8 +573,9 @@ def attempt(messages: list[Json], agent: Agent) -> Iterator[None]:
     except BaseException as failure:
         lower = min(context_size(messages, agent), agent.context_budget) * 3 // 4
         messages[:], agent.summary, agent.usage = before
-        if not TOO_LONG.search(str(failure)) or lower < MIN_BUDGET:
+        if not (suspected := TOO_LONG.search(str(failure))) or lower < MIN_BUDGET:
             raise
+        OLD_BUDGET.setdefault(agent.session_id, agent.context_budget if suspected["guess"] else 0)
         agent.context_budget = lower
         show(f"[Rejected, perhaps as too long. The budget is now {lower:,} tokens.]", YELLOW)
 
@@ -672,12 +673,13 @@ SKIPPED = {".git", ".traces", ".venv", "venv", "__pycache__", "node_modules"}
 LINE_END = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)")  # any style, but never half of a CRLF
 HOME_NAME = re.compile(r"^(\$HOME|\$\{HOME\}|%USERPROFILE%)(?=[/\\])")
 WILDCARD = re.compile(r"[^/\\]*[*?[]")  # the first part of a path that is not meant literally
-SEEN: dict[Path, int] = {}  # a hash of each file, as it was when the model last saw it
+SEEN: dict[Path, int] = {}  # a hash of each file, as the model first saw it, or last saw it whole
+LAST_CALLS: list[str] = []  # of the last reply: a write there was made before a read there was seen
 SEARCH_TIMEOUT = 10  # seconds
 # This catches accidents. It is not a sandbox: a shell has endless ways to spell a command.
 DENIED_COMMAND = re.compile(r"""(?ix) (?: ^ | [;&|(){`!\n] ) \s*  # where a command can start
     (?: (?: if|then|else|do|while|env|exec|eval|nohup|time|xargs|sh|bash  # what may lead it
-          | -\w+ | \w+=\S* ) \s+ )*  # options and variables
+          | elif|until | -\w+ | \w+=\S* ) \s+ )*  # options and variables
     ["'\\]? (?: [\w./-]*/ )?  # a quote or a folder
     (sudo|su|doas|shutdown|reboot|halt|poweroff|mkfs(?:\.\w+)?) (?:\.exe)? (?![\w./=(-])""")
 USERS_WORDS = {"last": ""}  # what the model is told of the last answer
@@ -699,11 +701,12 @@ def read_page(file: Path, offset: int, limit: int) -> str:
     lines, page, offset = read_lines(file), "", offset or 1
     if limit == 0 or limit < -1 or not 1 <= offset <= max(len(lines), 1):  # -1: no limit
         raise ToolError(f"offset and limit start at 1, and the file has {len(lines)} lines.")
-    SEEN[file] = hash(file.read_bytes())
+    SEEN.setdefault(file, now := hash(file.read_bytes()))
     for number, line in enumerate(lines[offset - 1 :], offset):
         if page and (number == offset + limit or len(page) + len(line) > MAX_RESULT - 100):
             return f"{page}[The file has {len(lines)} lines. Go on with offset={number}.]"
         page += f"{number}\t{line}\n"
+    SEEN[file] = now if offset == 1 and "write_file" not in LAST_CALLS else SEEN[file]
     return page
 
 
@@ -759,6 +762,7 @@ def walk(root: Path, ignored: set[str] | None = None) -> Iterator[str]:
         git = ["git", "-C", str(root), "-c", "core.fsmonitor="]  # that setting runs a program
         names = output_of(*git, "ls-files", "-oiz", "--exclude-standard", "--directory")
         ignored = {str(root / name) for name in names.split("\0")}
+        ignored = ignored if {*map(str, root.glob("[!.]*"))} - ignored else set()  # all: asked for
     with contextlib.suppress(OSError):
         for entry in sorted(os.scandir(root), key=lambda entry: entry.name):
             if entry.name in SKIPPED or entry.is_symlink() or entry.path in (ignored or ()):
@@ -818,7 +822,7 @@ def save(path: Path, data: bytes, overwrite: bool = False) -> None:
         raise ToolError(f"{relative(path)} is read-only, or not a regular file.")
     stale = path in SEEN and path.exists() and SEEN[path] != hash(path.read_bytes())
     if stale and overwrite:  # an edit keeps the change that the model has not seen; this would not
-        raise ToolError(f"{relative(path)} has changed since you last read it. Read it again.")
+        raise ToolError(f"{relative(path)} has changed. Read it again, whole, or use edit_file.")
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -844,8 +848,8 @@ def ask_about(call: Json, choices: str) -> str:
             if new is None:
                 edited = replace_once(file, given["old_text"], given["new_text"])
                 new = edited.decode(encoding, "surrogateescape")
-            diff = difflib.unified_diff(old.split("\n"), new.split("\n"), "old", "new", lineterm="")
-            text = indent("\n".join(diff) or "(no change)")
+            diff = difflib.unified_diff(LINE_END.split(old), LINE_END.split(new), lineterm="")
+            text = indent("\n".join([*diff][2:]) or "(no change, unless to line ends or encoding)")
     show(text)
     if sys.stdin.isatty():  # what was typed before the question is no answer to it
         console = importlib.import_module("msvcrt" if sys.platform == "win32" else "termios")
@@ -972,27 +976,14 @@ def output_of(name: str, *arguments: str) -> str:
     return ""
 
 
-def kill_all(shell: int) -> None:
-    """Kill a shell's descendants, and all else in its session, whatever their process groups."""
-    if sys.platform == "win32":
-        output_of("taskkill", "/F", "/T", "/PID", str(shell))
-        return
-    rows = [*map(str.split, output_of("ps", "-A", "-o", "pid=", "-o", "ppid=").splitlines())]
-    for member in (family := [shell]):
-        family += [int(pid) for pid, parent in rows if int(parent) == member]
-    for pid in family + [int(pid) for pid, _ in rows]:
-        with contextlib.suppress(OSError):  # it may have ended just now
-            if pid in family or os.getsid(pid) == shell:
-                os.killpg(shell if pid == shell else os.getpgid(pid), signal.SIGKILL)
-
-
 def run_in_shell(command: str, log: IO[bytes]) -> str | None:
     """Run a command to its end, or kill it with all that it started. Says what went wrong."""
     # A background job outlives the watch below, so the system caps the size of its files.
     cap = f"ulimit -S -f {8 * MAX_OUTPUT // 1024} 2>/dev/null"
     # Bash reads the command from its input: as an argument, Windows would mangle it.
     program = [BASH, "-c", f'{cap}; eval "$(cat)" </dev/null'] if BASH else command
-    env = {name: value for name, value in os.environ.items() if name not in KEY_NAMES}
+    env = {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}  # print as to a terminal
+    env |= {name: value for name, value in os.environ.items() if name not in KEY_NAMES}
     deadline = time.monotonic() + BASH_TIMEOUT
     with tempfile.TemporaryFile(buffering=0) as script:
         script.write(command.encode() if BASH else b"")
@@ -1008,8 +999,18 @@ def run_in_shell(command: str, log: IO[bytes]) -> str | None:
             time.sleep(0.005)
         return f"exit code {process.returncode}" if process.returncode else None
     finally:
-        if process.returncode is None:
-            kill_all(process.pid)
+        if process.returncode is None:  # kill its family and its session, in any process group
+            if sys.platform == "win32":
+                output_of("taskkill", "/F", "/T", "/PID", str(process.pid))
+            else:
+                table = output_of("ps", "-A", "-o", "pid=", "-o", "ppid=").splitlines()
+                parents = {int(pid): int(parent) for pid, parent in map(str.split, table)}
+                for member in (family := [shell := process.pid]):
+                    family += [pid for pid in parents if parents[pid] == member]
+                for pid in [*family, *parents]:
+                    with contextlib.suppress(OSError):  # it may have ended just now
+                        if pid in family or os.getsid(pid) == shell:
+                            os.killpg(shell if pid == shell else os.getpgid(pid), signal.SIGKILL)
             process.kill()
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(0.5)  # not for ever: Ctrl-C inside poll() can leave its lock held

@@ -75,10 +75,11 @@ def test_a_verdict_is_shown_after_the_answer_that_it_judged(lab, monkeypatch):
 @pytest.mark.parametrize("ending", [[Failure(529)] * 3, [ctrl_c]], ids=["outage", "ctrl-c"])
 def test_the_parent_learns_what_a_failed_child_changed(lab, ending):
     work = [*(write(f"file{n}") for n in range(10)), bash("echo x > other"), read("file0")]
+    work.append(edit("file0", "absent", "new"))
     run = lab.talk("One.\nTwo.\n", [write("parents"), TASK], work, *ending, "Ok.", "Ok.")
     told = run.requests[2 + len(ending)].news.split("already run:")[1]
     assert all(f"path=file{n}" in told for n in range(10)) and "echo x > other" in told
-    assert "parents" not in told and "read_file" not in told
+    assert "parents" not in told and "read_file" not in told and "was not found" in told
 
 
 def test_a_general_child_has_a_tool_that_was_added_late(lab):

@@ -23,6 +23,11 @@ def test_input_that_comes_as_text_enters_the_history_as_an_object(lab):
     assert not lab.has("never")
 
 
+def test_a_raw_line_end_inside_such_a_text_is_taken(lab):
+    after = lab.turn(with_input('{"command": "echo hi\n"}'), "Done.").requests[1]
+    assert after.results[0].strip() == "hi"
+
+
 def test_calls_that_share_an_id_or_have_none_are_told_apart(lab):
     calls = [bash(f"echo {n}") | {"id": id} for n, id in enumerate(["a", "a", "", None])]
     after = lab.turn(Reply(calls), "Done.").requests[1]
@@ -50,8 +55,26 @@ def test_a_new_tools_flags_and_lists_are_taken_too(lab):
     assert sent[1].results == ['[true, ["a"], "7"]']
 
 
+@pytest.mark.lessons(2)
+def test_a_schema_need_not_name_one_type(lab):
+    with lab.imported(call("mine", choice=True, text="7"), "Ok.") as (lesson, sent):
+
+        @lesson.tool(choice={"enum": [True, "all"]}, text={"type": ["string", "null"]})
+        def mine(choice, text):
+            return json.dumps([choice, text])
+
+        lesson.ask()
+    assert sent[1].results == ['[true, "7"]']
+
+
 @pytest.mark.lessons(6)
-@pytest.mark.parametrize("frame", ["```json\n{}\n```", "```\n{}\n```\n", "Here it is: {} Done."])
+@pytest.mark.parametrize(
+    "frame",
+    [
+        *["```json\n{}\n```", "```\n{}\n```\n", "Here it is: {} Done."],
+        "The route is /users/{{id}}.\n```json\n{}\n```\nIt reads ${{HOME}}.",
+    ],
+)
 def test_a_report_is_taken_out_of_its_fence(lab, frame):
     good = report(summary="It has ``` and {braces}.")
     steps = [EXPLORE, frame.format(good), bash("exit 0"), "Done.", frame.format(verdict("PASS"))]

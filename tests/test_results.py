@@ -37,6 +37,25 @@ def test_what_git_ignores_is_skipped_unless_it_is_asked_for(lab):
 
 @with_files
 @needs_git
+def test_to_name_a_folder_of_ignored_files_is_to_ask_for_them(lab):
+    lab.write(".gitignore", "*.log\ndata/*\n!.gitkeep\n")
+    for name in ("logs/a.log", "data/.gitkeep", "data/raw/a.csv", "src/a.py", "src/a.log"):
+        lab.write(name, "" if "keep" in name else "needle")
+    git(lab.workspace, "init")
+    globs = [call("glob", pattern=each) for each in ("logs/*.log", "data/**/*.csv", "src/*")]
+    results = lab.turn([*globs, call("grep", pattern="needle", path="logs")], "Done.").requests[1]
+    assert results.results == ["logs/a.log", "data/raw/a.csv", "src/a.py", "logs/a.log:1: needle\n"]
+
+
+@posix
+def test_what_python_printed_before_it_was_killed_is_kept(lab, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    killed = python("import os; print('step', 2); os.kill(os.getpid(), 9)")
+    assert "step 2" in lab.use("bash", command=killed).text
+
+
+@with_files
+@needs_git
 def test_a_workspace_that_an_outer_repository_ignores_is_searched(lab):
     lab.write("../.gitignore", "*\n")
     lab.write("src/a", "needle")

@@ -14,7 +14,8 @@ def lesson(lab, pytestconfig):
     url = pytestconfig.getoption("endpoint")
     if not url:
         pytest.skip("no --endpoint was given")
-    lab.settings |= {name: os.getenv(name, "") for name in ("SSL_CERT_FILE", "SSL_CERT_DIR")}
+    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR", "MAX_TOKENS"):
+        lab.settings[name] = os.getenv(name, "")
     lab.settings["ANTHROPIC_BASE_URL"] = url
     lab.settings["ANTHROPIC_API_KEY"] = os.getenv("SMOKE_KEY", "local")
     lab.settings["MODEL_ID"] = pytestconfig.getoption("endpoint_model")

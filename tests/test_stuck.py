@@ -43,8 +43,9 @@ def test_an_overflow_in_any_words_is_recovered_from(lab, wording):
 @compacts
 @pytest.mark.parametrize(
     "failure",
-    [Failure(529), Failure(429, "token limit exceeded"), Failure(400, "credit is too low")],
-    ids=["overloaded", "rate limit", "another 400"],
+    [Failure(529), Failure(429, "token limit exceeded"), Failure(400, "credit is too low")]
+    + [Failure(504, "the upstream took too long")],
+    ids=["overloaded", "rate limit", "another 400", "slow gateway"],
 )
 @pytest.mark.parametrize("budget", [3000, 9000], ids=["at a summary", "at a step"])
 def test_an_outage_leaves_the_history_and_the_budget_alone(lab, failure, budget):
@@ -61,6 +62,15 @@ def test_an_outage_leaves_the_history_and_the_budget_alone(lab, failure, budget)
     assert "word " * 3000 in resumed.results[0] and run.stdout == "Fine.\n"
     assert wants_summary(resumed) == (budget == 3000)
     assert run.stderr.count(f"of {budget:,} tokens") == 2
+
+
+@compacts
+@pytest.mark.parametrize("then", [[], [Failure(529)] * 3], ids=["recovery", "an outage"])
+@pytest.mark.parametrize("why, lasts", [("Output was blocked", False), ("Input too long", True)])
+def test_a_lower_budget_outlasts_the_turn_only_if_an_overflow_was_named(lab, why, lasts, then):
+    lab.write("big", "word " * 3000)
+    run = lab.turn(read("big"), Failure(400, why), "The gist.", *then, "Done.")
+    assert compacted(run) and ("of 128,000 tokens" not in run.stderr) == lasts
 
 
 @compacts

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from classroom.exchange import call
+from classroom.exchange import Reply, call
 from tests.support import bash, edit, posix, read, touch, wait_until, write
 from tests.terminal import CTRL_D, session
 
@@ -32,6 +32,24 @@ def test_neither_an_edit_nor_a_failed_read_counts_as_seeing_the_change(lab):
     calls += [call("grep", pattern="1"), write("todo.md", "lost")]
     run = lab.turn(write("todo.md", "one"), after_the_user_writes(lab, "one 2", calls), "Done.")
     assert run.requests[2].errors == [False, True, False, True] and lab.read("todo.md") == b"1 2"
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [call("read_file", path="todo.md", limit=1), write("todo.md", "lost")],
+        [call("read_file", path="todo.md", offset=3), write("todo.md", "lost")],
+        [[read("todo.md"), write("todo.md", "lost")]],
+        [read("todo.md"), Reply([], "refusal"), write("todo.md", "lost")],
+    ],
+    ids=["its start", "its end", "in the same reply", "in a refused turn"],
+)
+def test_a_read_that_did_not_show_the_change_does_not_count(lab, steps):
+    lab.write("todo.md", "one\ntwo\n")
+    first = after_the_user_writes(lab, "one\nmine\ntwo\n", steps[0])
+    run = lab.talk("Go.\n" * 3, read("todo.md"), "Read.", first, *steps[1:], "Done.", "Done.")
+    assert any("Read it again" in each.news for each in run.requests)
+    assert lab.read("todo.md") == b"one\nmine\ntwo\n"
 
 
 @pytest.mark.lessons(6)
@@ -65,6 +83,14 @@ def test_the_question_names_the_file_and_shows_a_diff(lab):
     assert "     line 29\n    -line 30\n    +thirty\n" in change and change.endswith("'a.txt'")
     assert "    all\n    of it\n" in new and new.endswith("the new file 'b.txt'")
     assert binary.endswith("the existing file 'logo'") and lab.read("a.txt") == old.encode()
+
+
+@asks
+def test_other_line_ends_do_not_bury_the_change_in_a_diff(lab):
+    lab.write("a", "one\r\ntwo\r\nthree\r\n")
+    calls = [write("a", "one\nthree\n"), write("a", "one\ntwo\nthree\n")]
+    dropped, converted, _ = lab.run(calls, "Done.", stdin="n\nn\n").stderr.split("? [y/N]")
+    assert "     one\n    -two\n     three\n" in dropped and "line ends" in converted
 
 
 @asks
