@@ -11,8 +11,10 @@ import pytest
 from classroom import Refusal, steps
 from classroom.__main__ import main
 from classroom.course import ROOT, definitions, lesson_path, lesson_source
+from classroom.harness import Lab
 from classroom.judge import problem_with
 from classroom.step_checks import STEP_CHECKS, checks_for
+from tests.support import bash, python
 
 
 def saved(source, folder, name="mine.py"):
@@ -63,6 +65,14 @@ def test_a_step_passes_its_checks_and_the_step_before_does_not(number, tmp_path)
 
 def test_a_lesson_passes_its_step(number):
     assert problems(lesson_path(number), checks_for(number).values()) == []
+
+
+def test_the_typed_agent_survives_output_that_it_cannot_decode(tmp_path):
+    """The last byte of a curly quote is no character in cp1252, nor by itself in UTF-8."""
+    lab = Lab(saved(steps.source_after(1), tmp_path), tmp_path)
+    code = "import sys; sys.stdout.buffer.write(bytes([97, 0x9D, 98]))"
+    run = lab.run(bash(python(code)), "Done.", args=["Go."])
+    assert run.requests[1].results[0].startswith("a\ufffdb")
 
 
 def test_an_agent_that_is_built_differently_passes():
