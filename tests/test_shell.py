@@ -83,3 +83,8 @@ def test_keys_are_masked_even_where_output_is_cut(lab, repeats):
 def test_output_that_is_not_text(lab):
     code = "import sys; sys.stdout.buffer.write(bytes([97, 255, 98]))"
     assert lab.use("bash", command=python(code)).text == "a\ufffdb"
+
+
+def test_python_may_print_any_character(lab, monkeypatch):
+    monkeypatch.delenv("PYTHONIOENCODING", raising=False)
+    assert lab.use("bash", command=python("print(chr(233) + chr(10003))")).text == "é✓\n"

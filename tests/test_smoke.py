@@ -14,8 +14,8 @@ def lesson(lab, pytestconfig):
     url = pytestconfig.getoption("endpoint")
     if not url:
         pytest.skip("no --endpoint was given")
-    for name in ("SSL_CERT_FILE", "SSL_CERT_DIR", "MAX_TOKENS"):
-        lab.settings[name] = os.getenv(name, "")
+    lab.settings |= {name: os.getenv(name, "") for name in ("SSL_CERT_FILE", "SSL_CERT_DIR")}
+    lab.settings["MAX_TOKENS"] = os.getenv("SMOKE_MAX_TOKENS", "")
     lab.settings["ANTHROPIC_BASE_URL"] = url
     lab.settings["ANTHROPIC_API_KEY"] = os.getenv("SMOKE_KEY", "local")
     lab.settings["MODEL_ID"] = pytestconfig.getoption("endpoint_model")
