@@ -417,12 +417,12 @@ def parsed(value: Any) -> Any:
 
 
 def read_reply(response: Any, agent: Agent) -> Json:
-    if not isinstance(getattr(response, "content", None), list):
+    if not (getattr(response, "content", None) or getattr(response, "stop_reason", None)):
         raise TurnFailed("api_error", "The server's reply is not a message. Check the base URL.")
     reply = cast(Json, parsed(json.dumps(response.to_dict(warnings=False))))
     trace(agent, "reply", **{key: reply.get(key) for key in ("content", "stop_reason", "usage")})
     record_usage(agent, reply.get("usage") or {})
-    return reply
+    return reply | {"content": reply.get("content") or []}  # some servers send null for nothing
 
 
 def accept(reply: Json) -> list[Json]:

@@ -31,6 +31,7 @@ def test_a_conversation(lab, ending):
     ]
 
 
+NO_CONTENT = '{"type": "message", "content": null, "stop_reason": "end_turn"}'
 FAULTS = {
     "401": ([Failure(401)], "401"),
     "404": ([Failure(404)], "404"),
@@ -40,6 +41,7 @@ FAULTS = {
     "other json": ([Failure(200, '{"error": "no"}', "application/json")], "not a message"),
     "half json": ([Failure(200, '{"content": [', "application/json")], "api_error"),
     "empty": ([Reply([], thinking=None)], "empty"),
+    "Ollama's empty": ([Failure(200, NO_CONTENT, "application/json")], "empty"),
     "blank": ([" \n"], "empty"),
     "thinking only": ([Reply([])], "empty"),
     "cut while thinking": ([Reply([], "max_tokens")], "max_tokens"),
