@@ -511,7 +511,7 @@ LINE_END = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)")  # any style, but never ha
 HOME_NAME = re.compile(r"^(\$HOME|\$\{HOME\}|%USERPROFILE%)(?=[/\\])")
 WILDCARD = re.compile(r"[^/\\]*[*?[]")  # the first part of a path that is not meant literally
 SEEN: dict[Path, int] = {}  # a hash of each file, as the model first saw it, or last saw it whole
-LAST_CALLS: list[str] = []  # of the last reply: a write there was made before a read there was seen
+LAST_CALLS: list[str] = []  # the last reply's tools: a write cannot have seen a read beside it
 SEARCH_TIMEOUT = 10  # seconds
 # This catches accidents. It is not a sandbox: a shell has endless ways to spell a command.
 DENIED_COMMAND = re.compile(r"""(?ix) (?: ^ | [;&|(){`!\n] ) \s*  # where a command can start
