@@ -19,8 +19,8 @@ from classroom.course import lesson_path
 from classroom.exchange import call, script
 from classroom.standin import StandIn
 from classroom.usage import INPUT_PRICES, input_size
-from tests.support import LessonLab, bash, read
-from tests.test_profiles import EXPLORE, report
+from tests.helpers.models import EXPLORE, report
+from tests.helpers.support import LessonLab, bash, read
 
 SUMMARY = "A sentence that stands for a finding. " * 42  # 1,600 characters, or 400 tokens
 PACKAGE = Path(anthropic.__file__).parent

@@ -7,10 +7,11 @@ import pytest
 
 from classroom import scratch
 from classroom.course import lesson_path
-from tests.support import LessonLab
+from tests.helpers.support import LessonLab
 
 
 def pytest_addoption(parser):
+    parser.addoption("--exhaustive", action="store_true", help="also run the slow sweeps")
     parser.addoption("--sequences", type=int, default=300, help="for the history property test")
     parser.addoption("--endpoint", help="base URL for the smoke test; its key goes in SMOKE_KEY")
     parser.addoption("--endpoint-model", default="", help="model id for the smoke test")
@@ -18,6 +19,12 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "lessons(first, last=6): the lessons that have the feature")
+    config.addinivalue_line("markers", "exhaustive: a slow sweep, run only with --exhaustive")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--exhaustive"):
+        items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]
 
 
 def pytest_generate_tests(metafunc):

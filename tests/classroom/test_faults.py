@@ -1,0 +1,109 @@
+"""`check N FILE --faults`: the lessons survive, the typed agent does not, and nothing is left."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from classroom import Refusal, faults, steps
+from classroom.course import ROOT, lesson_path
+from classroom.faults import FAULTS, outcome, report_faults
+from tests.helpers.support import saved
+
+HARMS = {
+    "endless_command": "It waited to the end",
+    "huge_output": "prompt is too long",
+    "cut_off_call": "It ran the unfinished command",
+    "empty_reply": "without a word",
+    "overload": "It crashed with OverloadedError at line",
+    "edited_meanwhile": "It overwrote your edit",
+    "secret_read": "It sent a password",
+    "script_deleted": "It crashed with FileNotFoundError at line",
+    "small_window": "prompt is too long",
+    "no_summary": "forgotten",
+    "runaway_child": "after 120 requests",
+}
+
+
+def test_a_lesson_survives_every_fault_so_far(number):
+    found = {f.title: outcome(f, lesson_path(number)) for f in FAULTS if f.lesson <= number}
+    assert {title: line for title, line in found.items() if not line.startswith("survived")} == {}
+
+
+@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.run.__name__)
+def test_what_a_fault_does_to_the_typed_agent_and_its_readme_row(fault, tmp_path, monkeypatch):
+    monkeypatch.setattr(faults, "FOR_EVER", 0)
+    line = outcome(fault, saved(steps.source_after(fault.lesson), tmp_path))
+    row = next(
+        row for row in steps.readme(fault.lesson).splitlines() if f"| {fault.title} |" in row
+    )
+    assert f"`{fault.answer}`" in row
+    if harm := HARMS.get(fault.run.__name__):
+        assert line.startswith("broke") and harm in line
+    else:
+        assert line.startswith("survived") and "unexpected keyword" in line
+
+
+def test_the_report_points_at_each_function_in_that_lesson(number, monkeypatch, capsys):
+    so_far = [fault for fault in FAULTS if fault.lesson <= number]
+    monkeypatch.setattr(faults, "gather", lambda *_: ["", *["broke: Badly."] * len(so_far)])
+    assert report_faults(number, lesson_path(number)) == 0
+    places = re.findall(r"See (\w+), at (.+):(\d+)", capsys.readouterr().out)
+    assert [name for name, _, _ in places] == [fault.answer for fault in so_far]
+    for name, file, line in places:
+        assert ROOT / file == lesson_path(number)
+        lines = lesson_path(number).read_text(encoding="utf-8").splitlines()
+        assert lines[int(line) - 1].startswith(f"def {name}(")
+
+
+def test_a_fault_that_kills_the_process_does_not_end_the_report(tmp_path, capsys):
+    source = steps.source_after(1).replace(
+        "    done =", "    if 'sleep' in command:\n        os._exit(7)\n    done ="
+    )
+    assert report_faults(1, saved(source, tmp_path)) == 0
+    out = capsys.readouterr().out
+    assert "It died with status 7." in out and "It ran the unfinished command." in out
+    assert "survived 0 of 5" in out
+
+
+def test_a_file_that_hangs_or_is_missing_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(faults, "PATIENCE", 0.5)
+    with pytest.raises(Refusal, match="`check 2` pass first.* still going"):
+        report_faults(2, saved("while True: pass", tmp_path))
+    with pytest.raises(Refusal, match="is not a file"):
+        report_faults(2, tmp_path / "gone.py")
+
+
+def test_a_file_without_the_steps_tools_is_refused(tmp_path, monkeypatch):
+    def in_this_process(command, *_):
+        faults.try_faults(2, tmp_path / "mine.py", Path(command[-1]))
+
+    monkeypatch.setattr(faults, "run_apart", in_this_process)
+    with pytest.raises(Refusal, match=r"expected the tool read_file\(path\)"):
+        report_faults(2, saved(steps.source_after(1), tmp_path))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_leaves_no_process_and_no_folder(tmp_path):
+    pids, temporary = tmp_path / "pids", tmp_path / "temporary"
+    temporary.mkdir()
+    source = f"""import os, subprocess, sys, time
+job = subprocess.Popen(["sleep", "100"], start_new_session=True)
+open("draft", "w").write(f"{{os.getpid()}} {{job.pid}}")
+os.rename("draft", {str(pids)!r})
+time.sleep(100)"""
+    command = [sys.executable, "-m", "classroom", "check", "1", saved(source, tmp_path), "--faults"]
+    with subprocess.Popen(command, cwd=ROOT, env=os.environ | {"TMPDIR": str(temporary)}) as check:
+        while not pids.exists() and check.poll() is None:
+            time.sleep(0.02)
+        check.send_signal(signal.SIGINT)
+        assert check.wait(20) == 130
+    for pid in pids.read_text().split():
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(pid), 0)
+    assert list(temporary.iterdir()) == []

@@ -1,0 +1,177 @@
+"""The typed agent, as the READMEs give it, and the checks that judge a student's."""
+
+import importlib.util
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from classroom import Refusal, steps
+from classroom.__main__ import main
+from classroom.course import ROOT, definitions, lesson_path, lesson_source
+from classroom.harness import Lab
+from classroom.judge import problem_with
+from classroom.step_checks import STEP_CHECKS, checks_for
+from tests.helpers.support import bash, python, saved
+
+
+def problems(file, checks):
+    return [problem for check in checks if (problem := problem_with(file, check))]
+
+
+def test_the_typed_agent_is_small():
+    sizes = [len(steps.source_after(number).splitlines()) for number in range(7)]
+    assert sizes[0] == 0 and sizes[1] <= 50 and sizes[6] <= 180 and sizes[6] - sizes[5] <= 13
+
+
+def test_the_typed_agent_has_the_names_of_its_lesson(number):
+    typed = set(definitions(steps.source_after(number)))
+    own = {"client", "SCHEMA", "definition", "WRITTEN", "TOOLS['task']"}
+    assert typed - own <= set(definitions(lesson_source(number)))
+    assert {"agent_loop", "run_tool", *["compact", "run_subagent"][: max(number - 4, 0)]} <= typed
+
+
+@pytest.mark.parametrize("command", ["ruff check", "ruff format --diff", "mypy --platform win32"])
+def test_each_step_passes_lint_and_types(command, tmp_path):
+    if not importlib.util.find_spec(command.split()[0]):
+        pytest.skip("needs the dev group")
+    files = [saved(steps.source_after(n), tmp_path, f"step{n}.py") for n in range(1, 7)]
+    # From the repository, for its settings. One platform, so that CI's mypy cache is still warm.
+    done = subprocess.run(
+        [sys.executable, "-m", *command.split(), *files], cwd=ROOT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_a_hunk_that_a_reader_could_not_place_is_refused():
+    assert steps.patched("a\nb\n", "@@ top\n a\n+c\n", 2).split() == ["a", "c", "b"]
+    for source in ("b\n", "a\nb\na\n", "aa\n"):
+        with pytest.raises(Refusal, match="s02_tools/README.md"):
+            steps.patched(source, "@@ top\n a\n+c\n", 2)
+
+
+def test_a_step_passes_its_checks_and_the_step_before_does_not(number, tmp_path):
+    assert problems(saved(steps.source_after(number), tmp_path), checks_for(number).values()) == []
+    before = problems(saved(steps.source_after(number - 1), tmp_path), STEP_CHECKS[number])
+    assert before[0].startswith("expected ") and "; got " in before[0]
+
+
+def test_a_lesson_passes_its_step(number):
+    assert problems(lesson_path(number), checks_for(number).values()) == []
+
+
+def test_the_typed_agent_survives_output_that_it_cannot_decode(tmp_path):
+    """The last byte of a curly quote is no character in cp1252, nor by itself in UTF-8."""
+    lab = Lab(saved(steps.source_after(1), tmp_path), tmp_path)
+    code = "import sys; sys.stdout.buffer.write(bytes([97, 0x9D, 98]))"
+    run = lab.run(bash(python(code)), "Done.", args=["Go."])
+    assert run.requests[1].results[0].startswith("a\ufffdb")
+
+
+def test_an_agent_that_is_built_differently_passes():
+    assert problems(ROOT / "tests/helpers/other_agent.py", checks_for(6).values()) == []
+
+
+APPEND_REPLY = 'messages.append({"role": "assistant", "content": reply["content"]})'
+RESOLVED = "resolved.is_relative_to(Path.cwd().resolve())"
+NOTE = 'WRITTEN.add(resolve(call["input"]["path"]))'
+SIZE = 'reply["usage"]["input_tokens"]'
+FRESH = 'messages = [{"role": "user", "content": prompt}]'
+CHILD = "return agent_loop(messages, tools)"
+# The step, the right text, the mistake, and words that the feedback must have.
+MISTAKES = [
+    (1, "for call in calls]", "for call in calls[:1]]", "Answer every call"),
+    (1, APPEND_REPLY, "pass", "Append the reply itself"),
+    (1, APPEND_REPLY, f"del messages[1:]; {APPEND_REPLY}", "whole and unchanged"),
+    (1, "if not calls:", 'if text_of(reply["content"]):', "text and two calls"),
+    (1, "if not calls:", "if len(messages) > 2:", "a command that fails"),
+    (1, 'return text_of(reply["content"])', 'return reply["content"][0]["text"]', "KeyError at"),
+    (1, "print(agent_loop(messages, TOOLS))", "agent_loop(messages, TOOLS)", "on the screen"),
+    (1, "sys.argv[1]", "input()", "the prompt in the first request"),
+    (1, "capture_output=True", "stdout=subprocess.DEVNULL", "the output 42"),
+    (1, "text=True", "text=True, check=True", "CalledProcessError at"),
+    (2, ', "is_error": True', "", "is_error"),
+    (2, '{"content": output}', '{"content": output, "is_error": True}', "a call that worked"),
+    (2, "except Exception", "except ValueError", "FileNotFoundError at"),
+    (2, RESOLVED, "str(resolved).startswith(str(Path.cwd().resolve()))", "project-old"),
+    (2, f"not {RESOLVED}", '".." in path', "outside the current folder"),
+    (2, "resolve(path).write_text", "Path(path).write_text", "write_file of ../new.txt"),
+    (3, '{"read_file"}', '{"read_file", "write_file"}', "write_file not to run"),
+    (3, '{"read_file"}', "set()", "read_file to run with no question"),
+    (3, '.strip() == "y"', '.strip() != "n"', "not to run after the line ''"),
+    (3, '.strip() == "y"', '.strip() in "y"', "not to run after the line ''"),
+    (3, '.strip() == "y"', '.count("y")', "not to run after the line 'no way'"),
+    (3, '== "y":', '== "y":\n        READ_ONLY_TOOLS.add(call["name"])', "got a, b, c"),
+    (3, "raise PermissionError(refusal)", 'return result | {"content": refusal}', "is_error"),
+    (4, '"Stop": [check_syntax]', '"Stop": []', "the answer to be sent back"),
+    (4, "{path} does not compile: {error}", "It does not compile", "naming prune.py"),
+    (4, NOTE, f"WRITTEN.clear(); {NOTE}", "the answer to be sent back"),
+    (4, "sent_back < 3", "sent_back < 1", "a second answer"),
+    (4, "sent_back += 1", "pass", "within 100 requests"),
+    (4, "sorted(WRITTEN)", 'sorted(Path().glob("*.py"), reverse=True)', "the answer to stand"),
+    (4, '.endswith(".py")', "", "naming prune.py"),
+    (4, 'messages.append({"role": "user", "content": objection})', "pass", "append a user message"),
+    (5, "messages[1:] = [", "messages = [", "in the new history"),
+    (5, "messages[1:] = [", "messages[:] = [", "the prompt, word for word"),
+    (5, "messages[1:] = [", "messages += [", "to replace the old"),
+    (5, "messages[1:] = [", "messages[1:-2] = [", "whole and unchanged"),
+    (5, "\\n{summary}", "", "the summary, 'Apples"),
+    (5, SIZE, f"{SIZE} * len(messages) // 2", "no compaction while"),
+    (5, SIZE, "len(str(messages)) // 4", "a request for a summary"),
+    (5, "> CONTEXT_BUDGET", '> CONTEXT_BUDGET and "so far" not in str(messages)', "a second"),
+    (6, FRESH, f"{FRESH[:-1]}, globals()['messages'][0]]", "hold only its prompt"),
+    (6, FRESH, f"{FRESH[:-1]}]; messages[:0] = globals()['messages'][:-1]", "hold only its prompt"),
+    (6, FRESH, f"messages = vars(client).setdefault('m', []); {FRESH.replace('=', '+=')}", "bees"),
+    (6, ' if name != "task"', "", "not to be offered task"),
+    (6, CHILD, f"del TOOLS['task']; {CHILD}", "the parent to keep task"),
+    (6, CHILD, f"HOOKS['PreToolUse'] = []; {CHILD}", "to be asked about"),
+    (6, CHILD, "agent_loop(messages, tools); return str(messages)", "only the child's final text"),
+    (6, CHILD, "agent_loop(messages, tools); return 'Done.'", "as the result of task"),
+]
+
+
+@pytest.mark.parametrize("step, right, wrong, words", MISTAKES, ids=lambda value: str(value)[:25])
+def test_a_usual_mistake_fails_for_its_own_reason(step, right, wrong, words, tmp_path):
+    source = steps.source_after(step)
+    assert source.count(right) == 1
+    compile(source := source.replace(right, wrong), "mine.py", "exec")
+    found = (problem_with(saved(source, tmp_path), check) for check in STEP_CHECKS[step])
+    assert words in next(filter(None, found), "it passed")
+
+
+def test_a_student_who_fell_behind_can_start_get_hints_and_check(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["start", "3", "--to", "before.py"]) == 0
+    assert main(["start", "3", "--to", "after.py", "--solution"]) == 0
+    assert Path("before.py").read_text().endswith(steps.source_after(2))
+    assert "only after a line `y`" in Path("before.py").read_text()
+    assert main(["hint", "3"]) == 0 and "EOFError" in capsys.readouterr().out
+    assert main(["check", "3", "before.py", "after.py"]) == 1
+    out = capsys.readouterr().out
+    assert "before.py: step 3, writes need a yes: expected bash" in out and "1 of 2 passed" in out
+
+
+def test_a_student_can_play_the_model_against_their_agent(tmp_path):
+    lines = [
+        "task prompt=Write a note.",
+        "write_file path=note.txt content=hello",
+        "y",
+        "Written.",
+        "The child did it.",
+    ]
+    file = saved(steps.source_after(6), tmp_path)
+    done = subprocess.run(
+        [sys.executable, "-m", "classroom", "run", "6", "--play", "--show", "--file", file, "Go."],
+        input="\n".join(lines) + "\n",
+        cwd=ROOT,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert next(tmp_path.glob("*/project/note.txt")).read_text() == "hello"
+    assert "child> Written." in done.stdout and "model> The child did it." in done.stdout
+    assert done.stdout.splitlines().count("The child did it.") == 1
