@@ -35,7 +35,10 @@ class Request:
         """What came after the last reply."""
         found: list[Json] = []
         for message in self.messages:
-            found = found + blocks_of(message["content"]) if message["role"] == "user" else []
+            if message["role"] == "assistant":
+                found = []
+            elif message["role"] == "user":
+                found += blocks_of(message["content"])
         return found
 
     @property

@@ -10,6 +10,21 @@ THINKING = ("thinking", "redacted_thinking")
 TOOL_KEYS = {"name", "description", "input_schema", "type", "cache_control", "strict"}
 TOOL_KEYS |= {"input_examples", "defer_loading", "eager_input_streaming", "allowed_callers"}
 SCHEMA_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
+_REQUEST_FIELDS = {"model", "max_tokens", "messages", "system", "tools", "tool_choice", "stream"}
+_REQUEST_FIELDS |= {"cache_control", "container", "diagnostics", "inference_geo", "metadata"}
+_REQUEST_FIELDS |= {"output_config", "service_tier", "speed", "stop_sequences", "thinking"}
+_BLOCK_FIELDS = {  # and any block may have cache_control
+    "text": {"type", "text", "citations"},
+    "tool_use": {"type", "id", "name", "input", "caller", "toolset_name"},
+    "tool_result": {"type", "tool_use_id", "content", "is_error", "status", "toolset_name"},
+    "thinking": {"type", "thinking", "signature"},
+    "redacted_thinking": {"type", "data"},
+}
+_BLOCKS_OF_ROLE = {
+    "user": ("text", "tool_result"),
+    "assistant": ("text", "tool_use", *THINKING),
+    "system": ("text",),
+}
 
 
 class Rejected(Exception):
@@ -46,12 +61,44 @@ def signature(past: str, thinking: str) -> str:
     return hashlib.sha256(json.dumps([past, thinking]).encode()).hexdigest()[:16]
 
 
+def sign(earlier: list[tuple[str, Json]], thinking: str) -> str:
+    """A new thinking block's signature, after these blocks."""
+    block = {"type": "thinking", "thinking": thinking}
+    return _signatures([*earlier, ("assistant", block)])[-1][1]
+
+
+def _signatures(blocks: list[tuple[str, Json]]) -> list[tuple[Json, str]]:
+    """Each thinking block, with the signature that it would get where it now stands.
+
+    The first part binds it to all that came before, thinking apart. The second binds it to the
+    thinking block before it, if there is one. So the oldest block can go, but not a middle one.
+    """
+    pasts = fingerprints([each for each in blocks if each[1].get("type") not in THINKING])
+    position = 0  # in pasts
+    link = ""
+    found = []
+    for _, block in blocks:
+        if block.get("type") not in THINKING:
+            position += 1
+            continue
+        if block["type"] == "thinking":
+            found.append((block, signature(pasts[position], block["thinking"]) + link))
+        link = "." + signature("", json.dumps(block, sort_keys=True))
+    return found
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise Rejected(message)
 
 
+def _check_fields(where: str, given: Json, known: set[str]) -> None:
+    for name in given:
+        require(name in known, f"{where} may not have the field {name}")
+
+
 def check_request(body: Json) -> None:
+    _check_fields("a request", body, _REQUEST_FIELDS)
     require(body.get("model") and body.get("max_tokens"), "model and max_tokens are required")
     choice = body.get("tool_choice", {"type": "auto"})["type"]
     require(choice in ("auto", "none"), f"tool_choice {choice} is not supported")
@@ -62,11 +109,12 @@ def check_request(body: Json) -> None:
     names = [tool["name"] for tool in tools]
     require(len(set(names)) == len(names), "tool names must be unique")
     check_turns(body["messages"])
-    blocks = flatten(body)
-    for past, (_, block) in zip(fingerprints(blocks), blocks, strict=False):
-        if block.get("type") == "thinking":
-            valid = block["signature"] == signature(past, block["thinking"])
-            require(valid, "invalid signature: a thinking block, or what came before it, changed")
+    for block in blocks_of(body.get("system", [])):
+        _check_fields("a block of system", block, _BLOCK_FIELDS["text"])
+    for block, expected in _signatures(flatten(body)):
+        # With no link expected, this is the oldest block that was kept, and its own link is free.
+        valid = expected in (block["signature"], block["signature"].partition(".")[0])
+        require(valid, "invalid signature: a thinking block, or what came before it, changed")
 
 
 def check_tool(where: str, tool: Any) -> None:
@@ -78,7 +126,8 @@ def check_tool(where: str, tool: Any) -> None:
     named = isinstance(tool.get("name"), str) and re.fullmatch(r"(?a)[\w-]{1,128}", tool["name"])
     require(named, f"{where}.name must be 1 to 128 letters, digits, _ or -")
     require(isinstance(tool.get("description", ""), str), f"{where}.description must be a string")
-    schema, where = tool.get("input_schema"), f"{where}.input_schema"
+    schema = tool.get("input_schema")
+    where = f"{where}.input_schema"
     is_object = isinstance(schema, dict) and schema.get("type") == "object"
     require(is_object, f'{where} must be a JSON schema with "type": "object"')
     check_schema(where, schema)
@@ -88,9 +137,10 @@ def check_schema(where: str, schema: Any) -> None:
     if isinstance(schema, bool):  # the schemas for anything and for nothing
         return
     require(isinstance(schema, dict), f'{where} must be a schema, such as {{"type": "string"}}')
-    kinds, required = schema.get("type", []), schema.get("required") or []
+    kinds = schema.get("type", [])
     for kind in kinds if isinstance(kinds, list) else [kinds]:
         require(kind in SCHEMA_TYPES, f"{where}.type must be one of: {', '.join(SCHEMA_TYPES)}")
+    required = schema.get("required") or []
     listed = isinstance(required, list) and all(isinstance(name, str) for name in required)
     require(listed, f"{where}.required must be a list of names")
     properties = schema.get("properties")
@@ -100,20 +150,33 @@ def check_schema(where: str, schema: Any) -> None:
     check_schema(f"{where}.items", schema.get("items", True))
 
 
-def check_turns(messages: list[Json]) -> None:
+def _merged(messages: list[Json]) -> list[tuple[str, list[Json]]]:
+    """Each role with its blocks. The API takes consecutive messages of one role as one."""
     turns: list[tuple[str, list[Json]]] = []
     for message in messages:
-        role, blocks = message["role"], blocks_of(message["content"])
-        require(role in ("user", "assistant"), f"unknown role {role}")
-        require(blocks, "a message must have content")
-        require(blocks[-1]["type"] not in THINKING, "a message may not end in a thinking block")
-        if turns and turns[-1][0] == role:
+        blocks = blocks_of(message["content"])
+        if turns and turns[-1][0] == message["role"]:
             turns[-1][1].extend(blocks)
         else:
-            turns.append((role, blocks))
-    require(turns and turns[-1][0] == "user", "the history must end with a user message")
+            turns.append((message["role"], blocks))
+    return turns
+
+
+def _check_message(message: Json) -> None:
+    _check_fields("a message", message, {"role", "content"})
+    require(message["role"] in _BLOCKS_OF_ROLE, f"unknown role {message['role']}")
+    blocks = blocks_of(message["content"])
+    require(blocks, "a message must have content")
+    require(blocks[-1]["type"] not in THINKING, "a message may not end in a thinking block")
+
+
+def check_turns(messages: list[Json]) -> None:
+    for message in messages:
+        _check_message(message)
+    awaits_a_reply = messages and messages[-1]["role"] != "assistant"
+    require(awaits_a_reply, "the history must end with a user message")
     waiting: list[str] = []
-    for role, blocks in turns:
+    for role, blocks in _merged(messages):
         for block in blocks:
             check_block(role, block)
         answered = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
@@ -127,8 +190,8 @@ def check_turns(messages: list[Json]) -> None:
 
 def check_block(role: str, block: Json) -> None:
     kind = block["type"]
-    allowed = ("text", "tool_result") if role == "user" else ("text", "tool_use", *THINKING)
-    require(kind in allowed, f"a {role} message may not hold a {kind} block")
+    require(kind in _BLOCKS_OF_ROLE[role], f"a {role} message may not hold a {kind} block")
+    _check_fields(f"a {kind} block", block, _BLOCK_FIELDS[kind] | {"cache_control"})
     if kind == "text":
         require(block["text"].strip(), "a text block may not be blank")
     elif kind == "redacted_thinking":

@@ -23,7 +23,9 @@ class StandIn(ThreadingHTTPServer):
 
     def __init__(self, model: Model, window: int | None = None, too_long: str = TOO_LONG) -> None:
         super().__init__(("127.0.0.1", 0), Handler)
-        self.model, self.window, self.too_long = model, window, too_long
+        self.model = model
+        self.window = window
+        self.too_long = too_long
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.pages: dict[str, Callable[[Json], Json]] = {}  # further paths to serve
         self.observer: Callable[[Json], None] = lambda body: None  # sees each history as it grows
@@ -31,7 +33,8 @@ class StandIn(ThreadingHTTPServer):
         self.rejections: list[str] = []  # of invalid requests
         self.overflows = 0
         self.crashes: list[Exception] = []  # of the model function
-        self.cache, self.ids = Cache(), itertools.count(1)
+        self.cache = Cache()
+        self.ids = itertools.count(1)
 
     def __enter__(self) -> StandIn:
         threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
@@ -71,8 +74,7 @@ class StandIn(ThreadingHTTPServer):
         ]
         calls = any(block["type"] == "tool_use" for block in content)
         if reply.thinking is not None:
-            past = rules.fingerprints(rules.flatten(request.body))[-1]
-            signed = rules.signature(past, reply.thinking)
+            signed = rules.sign(rules.flatten(request.body), reply.thinking)
             content.insert(0, {"type": "thinking", "thinking": reply.thinking, "signature": signed})
         request.usage["output_tokens"] = sum(map(tokens, content))
         grown = [*request.messages, {"role": "assistant", "content": content}]

@@ -12,6 +12,7 @@ RESULT = {"type": "tool_result", "tool_use_id": "1", "content": "ok"}
 TEXT = {"type": "text", "text": "Hello."}
 REDACTED = {"type": "redacted_thinking", "data": "opaque"}
 TOOL = {"name": "a", "input_schema": {"type": "object"}}
+SYSTEM = {"role": "system", "content": "Be brief."}
 CACHE = {"cache_control": {"type": "ephemeral"}}
 
 
@@ -76,6 +77,12 @@ def send(server, http):
         ),
         ("end in a thinking", [user(TEXT), assistant({"type": "thinking"}), user(TEXT)]),
         ("end with a user", [user(TEXT), assistant(TEXT)]),
+        ("field name", [user(TEXT) | {"name": "Ada"}]),
+        ("field name", [user(TEXT), assistant(CALL), user(RESULT | {"name": "bash"})]),
+        ("field index", [user(TEXT), assistant(TEXT | {"index": 0}), user(TEXT)]),
+        ("unknown role tool", [{"role": "tool", "content": "ok"}]),
+        ("may not hold", [user(TEXT), assistant(CALL), SYSTEM | {"content": [RESULT]}]),
+        ("no tool_result", [user(TEXT), assistant(CALL), SYSTEM, user(RESULT)]),
         ("malformed", [user({"text": "no type"})]),
         ("prompt is too long", [user(*[TEXT] * 100)]),
     ],
@@ -84,6 +91,42 @@ def test_invalid_histories_get_a_400(send, reason, messages):
     assert send(user(TEXT), assistant(CALL), user(RESULT), user(TEXT))["content"]
     with pytest.raises(anthropic.BadRequestError, match=reason):
         send(*messages)
+
+
+@pytest.mark.parametrize("field", ["temperature", "top_p", "max_token"])
+def test_an_unknown_field_gets_a_400_that_names_it(send, field):
+    assert send(user(TEXT), metadata={"user_id": "a"}, stop_sequences=["."])["content"]
+    with pytest.raises(anthropic.BadRequestError, match=f"field {field}"):
+        send(user(TEXT), extra_body={field: 1})
+
+
+def test_a_message_may_have_the_role_system(send, server):
+    assert send(user(TEXT), SYSTEM, assistant(TEXT), user(TEXT))["content"]
+    assert send(user(TEXT), assistant(CALL), user(RESULT), SYSTEM)["content"]
+    assert server.requests[-1].results == ["ok"]
+
+
+@pytest.mark.parametrize(
+    "left_out, accepted", [((0,), True), ((0, 1), True), ((2,), True), ((1,), False)]
+)
+def test_thinking_may_be_left_out_from_the_oldest_on_but_not_between(send, left_out, accepted):
+    history = [user(TEXT)]
+    for _ in range(3):
+        history += [assistant(*send(*history)["content"]), user(TEXT)]
+    for reply in left_out:
+        del history[1 + 2 * reply]["content"][0]
+    if accepted:
+        assert send(*history, assistant(*send(*history)["content"]), user(TEXT))["content"]
+        history[0] = user(TEXT | {"text": "Edited."})
+    with pytest.raises(anthropic.BadRequestError, match="signature"):
+        send(*history)
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_a_reply_can_be_sent_back_as_the_sdk_gave_it(send, server, streamed):
+    server.model = script(["Looking.", CALL], "Done.")
+    content = send(user(TEXT), streamed=streamed)["content"]
+    assert send(user(TEXT), assistant(*content), user(RESULT))["content"]
 
 
 @pytest.mark.parametrize("choice", [{"type": "any"}, {"type": "tool", "name": "bash"}])
