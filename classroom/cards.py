@@ -1,17 +1,23 @@
 """The trace page's words: a card for each child and each turn, and the events of a step."""
 
-import contextlib
 import json
+from collections.abc import Sequence
 from html import escape
 
 from classroom.chart import chip
+from classroom.endings import answer_of as answer_of  # `as`: programs import these from here
+from classroom.endings import doubt_about, is_verifier, object_in, turn_ending
+from classroom.endings import ending as ending
+from classroom.endings import final_text as final_text
 from classroom.rules import Json
-from classroom.story import Step
-from classroom.traces import Session, count, spent
+from classroom.story import Session, Step
+from classroom.traces import count, spent
 
 COMMON_FIELDS = ("v", "time", "event", "session_id", "parent_session_id")
 MOST_CALLS = 10  # on a card, before the rest are folded
 UNKNOWN = "<em>Not in the trace.</em>"
+_ESTIMATE = "The lesson's own estimate, as on the terminal. The bars have the server's count."
+_Row = tuple[str, str]  # a name, and HTML
 
 
 def readable(value: object) -> str:
@@ -32,21 +38,36 @@ def folded(value: object, length: int = 320) -> str:
 
 def details(step: Step) -> str:
     """What happened in a step. Its request is drawn apart, and holds the prompt."""
-    parts = []
-    for event in step.events:
-        kind, fields = event["event"], {k: v for k, v in event.items() if k not in COMMON_FIELDS}
-        if kind == "request" or (kind == "prompt" and step.all("request")):
-            continue
-        rows = []
-        if kind == "reply" and fields.pop("content", None):
-            rows = list(map(block_row, step.blocks))
-        elif kind == "compaction":
-            fields |= {end: f"about {count(fields[end], 'token')}" for end in ("before", "after")}
-        rows += [(name, folded(value)) for name, value in fields.items()]
-        bad = kind in ("denial", "objection", "subagent_failed") or event.get("is_error")
-        bad = bad or (kind == "turn_ended" and step.failure)
-        parts.append(card(escape(kind), rows, "event bad" if bad else "event"))
-    return "".join(parts)
+    drawn_apart = ("request", "prompt") if step.all("request") else ()
+    shown = [event for event in step.events if event["event"] not in drawn_apart]
+    return "".join(_event_card(event, step) for event in shown)
+
+
+def _event_card(event: Json, step: Step) -> str:
+    kind = event["event"]
+    fields = {name: value for name, value in event.items() if name not in COMMON_FIELDS}
+    rows = []
+    if kind == "reply":
+        fields.pop("content", None)
+        rows = [block_row(block) for block in step.blocks]
+    elif kind == "compaction":
+        before = fields.pop("before")
+        after = fields.pop("after")
+        rows = [("estimate", f"From about {before:,} to about {after:,} tokens. {_ESTIMATE}")]
+    rows += [(name, folded(value)) for name, value in fields.items()]
+    went_wrong = kind in ("denial", "objection", "subagent_failed") or event.get("is_error")
+    ended_badly = kind == "turn_ended" and step.failure
+    style = "event bad" if went_wrong or ended_badly else "event"
+    return card(escape(kind), rows, style, topic=_topic_of(event))
+
+
+def _topic_of(event: Json) -> str:
+    """What a link names to bring an event into view. A call shares it with its result."""
+    return f"call {event['id']}" if "id" in event else str(event.get("event", "reply"))
+
+
+def _topic_attribute(topic: str) -> str:
+    return f' data-topic="{escape(topic)}"' if topic else ""
 
 
 def block_row(block: Json) -> tuple[str, str]:
@@ -56,104 +77,155 @@ def block_row(block: Json) -> tuple[str, str]:
     return kind, folded(block.get(kind, block), 120 if "thinking" in kind else 320)
 
 
-def card(heading: str, rows: list[tuple[str, str]], style: str, footer: str = "") -> str:
-    """All but the names of the rows is HTML already."""
+def card(heading: str, rows: list[_Row], style: str, footer: str = "", topic: str = "") -> str:
+    """The heading, the rows' values and the footer are HTML already."""
     body = "".join(f"<dt>{escape(name)}</dt><dd>{value}</dd>" for name, value in rows)
-    return f'<article class="{style}"><h3>{heading}</h3><dl>{body}</dl>{footer}</article>'
+    opening = f'<article class="{style}"{_topic_attribute(topic)}>'
+    return f"{opening}<h3>{heading}</h3><dl>{body}</dl>{footer}</article>"
 
 
-def link(key: str, text: str, style: str = "") -> str:
-    return f'<button class="link {style}" data-step="{key}">{escape(text)}</button>'
+def link(key: str, text: str, style: str = "", topic: str = "") -> str:
+    opening = f'<button class="link {style}" data-step="{key}"{_topic_attribute(topic)}>'
+    return f"{opening}{escape(text)}</button>"
 
 
 def badge(text: str, style: str) -> str:
     return f'<span class="badge {style}">{escape(text)}</span>'
 
 
+def _call_text(call: Json) -> str:
+    """Its name and its first argument, on one short line."""
+    given = call.get("input")
+    first = next(iter(given.values()), "") if isinstance(given, dict) else given
+    text = " ".join(f"{call.get('name')} {readable(first)}".split())
+    return text if len(text) <= 40 else f"{text[:39]}…"
+
+
+def _call_link(key: str, step: Step, call: Json) -> str:
+    result = step.result_of(call)
+    if any(denial["id"] == call.get("id") for denial in step.all("denial")):
+        note = " (denied)"
+    elif not result:
+        note = " (no result)"
+    elif result.get("is_error"):
+        note = " (error)"
+    else:
+        note = ""
+    return link(key, _call_text(call) + note, "call bad" if note else "call", _topic_of(call))
+
+
 def calls(steps: dict[str, Step]) -> str:
-    links = []
-    for key, step in steps.items():
-        for call in step.calls:
-            given = call.get("input")
-            values = [*given.values(), ""] if isinstance(given, dict) else [given]
-            text = " ".join(f"{call.get('name')} {readable(values[0])}".split())
-            text = text if len(text) <= 40 else f"{text[:39]}…"
-            result = step.result_of(call)
-            note = " (no result)" if not result else " (error)" if result.get("is_error") else ""
-            links.append(link(key, text + note, "call bad" if note else "call"))
-    shown, rest = " ".join(links[:MOST_CALLS]), links[MOST_CALLS:]
-    more = f"<details><summary>{len(rest):,} more</summary>{' '.join(rest)}</details>"
-    return (shown + more if rest else shown) or "<em>None.</em>"
+    links = [_call_link(key, step, call) for key, step in steps.items() for call in step.calls]
+    shown = " ".join(links[:MOST_CALLS])
+    if rest := links[MOST_CALLS:]:
+        shown += f"<details><summary>{len(rest):,} more</summary>{' '.join(rest)}</details>"
+    return shown or "<em>None.</em>"
 
 
-def final_text(step: Step) -> str:
-    return "\n".join(str(block.get("text") or "") for block in step.blocks).strip()
+def _incidents(keyed: dict[str, Step]) -> list[_Row]:
+    """What broke into the plain round of calls, in order."""
+    rows = []
+    previous = Step()
+    for key, step in keyed.items():
+        rows += [("Added", folded(text)) for text in _added_to_results(previous, step)]
+        for event in step.all("compaction", "denial", "objection"):
+            if event["event"] == "compaction":
+                rows.append(("Compacted", _compaction_text(key, event, previous, step)))
+            elif event["event"] == "denial":
+                denial = ("Denied", folded(f"{event['name']}: {event['reason']}", 160))
+                if denial not in rows:  # a model may try one call many times
+                    rows.append(denial)
+            elif not doubt_about(step):  # an objection that stands has a row of its own
+                rows.append(("Objection", folded(event["text"])))
+        previous = step
+    return rows
 
 
-def answer_of(child: Session, steps: list[Step]) -> str:
-    """What a child returned or, if it failed, what its parent was told."""
-    told = child.handover.result.get("text") if child.handover else ""
-    said = final_text(steps[-1]) if steps and child.totals.get("answer_tokens") else ""
-    return str(child.totals.get("answer") or told or said)
+def _added_to_results(step: Step, following: Step) -> list[str]:
+    """Text that was sent after a step's results: the user's words, or a hook's note."""
+    ids = [call.get("id") for call in step.calls]
+    for message in following.last("request").get("messages", []):
+        blocks = message["content"] if isinstance(message["content"], list) else []
+        if any(block["type"] == "tool_result" and block["tool_use_id"] in ids for block in blocks):
+            return [block["text"] for block in blocks if block["type"] == "text"]
+    return []
 
 
-def ending(child: Session, steps: list[Step]) -> tuple[str, str]:
-    """How a child ended, and the colour for it."""
-    reason, answer = child.totals.get("terminal_reason"), answer_of(child, steps)
-    if not reason:
-        return "no end recorded", "warn"
-    if not child.totals.get("answer_tokens"):
-        return f"failed: {reason}", "bad"
-    if reason != "completed":
-        return f"cut short: {reason}", "warn"
-    with contextlib.suppress(ValueError, LookupError, RecursionError):
-        report = json.loads(answer[answer.index("{") : answer.rindex("}") + 1])  # past any fence
-        verdict = str(report["verdict"])
-        return verdict, {"PASS": "good", "FAIL": "bad"}.get(verdict, "warn")
-    return "completed", "good"
+def _compaction_text(key: str, event: Json, previous: Step, step: Step) -> str:
+    """In the measure of the bars, and not in the lesson's own."""
+    sizes = [
+        f"The request {when} had {count(each.size, 'token')}."
+        for when, each in (("before", previous), ("after", step))
+        if each.size
+    ]
+    return " ".join([link(key, f"By {event['method']}."), *sizes])
+
+
+def _prompt_of(child: Session, steps: list[Step]) -> str:
+    own = steps[0].last("prompt").get("text") if steps else ""
+    given = child.handover.call.get("input") if child.handover else None
+    from_parent = given.get("prompt") if isinstance(given, dict) else ""
+    return readable(own or from_parent or "")
+
+
+def _asked_rows(child: Session, steps: list[Step]) -> list[_Row]:
+    prompt = _prompt_of(child, steps)
+    claim = object_in(prompt).get("claimed_answer") if is_verifier(child) else None
+    if claim is not None:
+        return [("Claim", folded(claim)), ("Asked", folded(prompt, len("Structured context")))]
+    return [("Asked", folded(prompt, 160) if prompt else UNKNOWN)]
 
 
 def child_card(child: Session, place: int, keyed: dict[str, Step]) -> str:
     """Each fact comes from whichever of the two files still has it."""
-    steps, size = list(keyed.values()), child.totals.get("answer_tokens")
-    given = child.handover.call.get("input") if child.handover else None
-    prompt = steps[0].last("prompt").get("text") if steps else ""
-    prompt = prompt or (given.get("prompt") if isinstance(given, dict) else "")
-    answer = answer_of(child, steps)
-    returned = folded(answer) if answer else "<em>Nothing.</em>" if size == 0 else UNKNOWN
+    steps = list(keyed.values())
+    size = child.totals.get("answer_tokens")
     ran = ", ".join(f"{name} × {n}" for name, n in child.totals.get("tool_usage", {}).items())
-    rows = [
-        ("Asked", folded(prompt, 160) if prompt else UNKNOWN),
-        ("Calls", calls(keyed) if keyed else escape(ran) or UNKNOWN),
-        ("To a hook" if child.started_by_hook else "To parent", returned),
-    ]
-    sums = [link(f"{place}-1", count(len(steps), "step"))] if steps else []
-    sums += [f"{spent([child])} spent" + (f", about {size:,} returned" if size else "")]
+    if answer := answer_of(child, steps):
+        returned = folded(answer)
+    else:
+        returned = "<em>Nothing.</em>" if size == 0 else UNKNOWN
+    rows = _asked_rows(child, steps)
+    rows.append(("Calls", calls(keyed) if keyed else escape(ran) or UNKNOWN))
+    rows += _incidents(keyed)
+    rows.append(("To a hook" if child.started_by_hook else "To parent", returned))
+    if steps and (doubt := doubt_about(steps[-1])):
+        rows.append(("Unverified", folded(doubt)))
+    sums = f"{spent([child])} spent"
+    if size:
+        sums += f", about {size:,} returned"
+    if steps:
+        sums = f"{link(f'{place}-1', count(len(steps), 'step'))} · {sums}"
     heading = f"<span>{chip(place)}{escape(child.title)}</span>{badge(*ending(child, steps))}"
-    return card(heading, rows, "card helper", f"<p>{' · '.join(sums)}</p>")
+    return card(heading, rows, "card helper", f"<p>{sums}</p>")
 
 
-def turn_cards(keyed: dict[str, Step]) -> str:
+def turn_cards(keyed: dict[str, Step], children: Sequence[Session] = ()) -> str:
     turns: list[dict[str, Step]] = []
+    ended = True
     for key, step in keyed.items():
-        if not turns or step.all("prompt") or [*turns[-1].values()][-1].all("turn_ended"):
+        if ended or step.all("prompt"):
             turns.append({})
         turns[-1][key] = step
-    return "".join(turn_card(number, turn) for number, turn in enumerate(turns, 1))
+        ended = bool(step.all("turn_ended"))
+    return "".join(turn_card(number, turn, children) for number, turn in enumerate(turns, 1))
 
 
-def turn_card(number: int, keyed: dict[str, Step]) -> str:
+def turn_card(number: int, keyed: dict[str, Step], children: Sequence[Session] = ()) -> str:
     steps = list(keyed.values())
-    prompt, end = steps[0].last("prompt").get("text"), steps[-1].last("turn_ended")
+    last = steps[-1]
+    prompt = steps[0].last("prompt").get("text")
+    end = last.last("turn_ended")
     rows = [("Asked", folded(prompt) if prompt else UNKNOWN), ("Calls", calls(keyed))]
-    rows += [("Objection", folded(e["text"])) for step in steps for e in step.all("objection")]
-    if steps[-1].failure and not end.get("answer_tokens"):  # a child may answer at its limit
-        mark = badge(f"failed: {steps[-1].failure}", "bad")
-        rows += [("Error", folded(end["error"]))] if end.get("error") else []
-    elif end:
-        mark, answer = badge(str(end.get("terminal_reason")), "good"), final_text(steps[-1])
-        rows += [("Answer", folded(answer) if answer else UNKNOWN)]
-    else:
-        mark = badge("no end recorded", "warn")
+    rows += _incidents(keyed)
+    if end.get("error"):
+        rows.append(("Error", folded(end["error"])))
+    # A child may answer at its limit.
+    if end.get("terminal_reason") == "completed" or end.get("answer_tokens"):
+        answer = final_text(last)
+        rows.append(("Answer", folded(answer) if answer else UNKNOWN))
+    if doubt := doubt_about(last, children):
+        rows.append(("Unverified", folded(doubt)))
+    heading = f"<span>Turn {number}</span>{badge(*turn_ending(last, children))}"
     footer = f"<p>{link(next(iter(keyed)), count(len(steps), 'step'))}</p>"
-    return card(f"<span>Turn {number}</span>{mark}", rows, "card", footer)
+    return card(heading, rows, "card", footer)

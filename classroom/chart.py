@@ -2,11 +2,15 @@
 
 import re
 from html import escape
+from itertools import pairwise
 
-from classroom.story import Step
-from classroom.traces import Session, count
+from classroom.story import Session, Step
+from classroom.traces import count
 
 HEIGHT = 135  # pixels, of the tallest bar
+_ROW = 750  # pixels, like the next two
+_LEAST_PANEL = 88
+_GAP = 8
 MARKS = {"denial": "×", "compaction": "▼", "objection": "↺", "subagent_started": "→", "failed": "!"}
 LEGEND = {
     "kept": "work that children kept out (estimated)",
@@ -40,7 +44,8 @@ def legend(steps: list[Step]) -> str:
 def label(title: str, number: int, step: Step) -> str:
     missing = "the server reported no size" if step.all("reply") else "no reply in the trace"
     size = count(step.size, "token") if step.size else missing
-    return f"{title}, step {number}{' (asks for a summary)' * step.summary}: {size}"
+    purpose = " (asks for a summary)" if step.summary else ""
+    return f"{title}, step {number}{purpose}: {size}"
 
 
 def bar(title: str, number: int, step: Step, tallest: int, place: int = 0, arrow: str = "") -> str:
@@ -50,11 +55,18 @@ def bar(title: str, number: int, step: Step, tallest: int, place: int = 0, arrow
     text = escape("; ".join([label(title, number, step), *(LEGEND[kind] for kind in marks)]))
     text += f" {re.sub('<.*?>', '', arrow)}".rstrip()
     symbols = "".join(symbol(kind) for kind in marks if kind != "subagent_started")
-    size, kept = (HEIGHT * max(tokens or 0, 0) / tallest for tokens in (step.size, step.kept_out))
-    style = "unknown" if not step.size else "summary" * step.summary
+    size = HEIGHT * max(step.size or 0, 0) / tallest
+    kept = HEIGHT * max(step.kept_out, 0) / tallest
+    if not step.size:
+        style = "unknown"
+    elif step.summary:
+        style = "summary"
+    else:
+        style = ""
+    tab_index = 0 if number == 1 else -1  # Tab stops once in each panel
     return (
         f'<button class="bar" data-step="{place}-{number}" title="{text}" aria-label="{text}" '
-        f'tabindex="{-(number > 1)}" style="--size:{size:.1f}px;--kept:{kept:.1f}px">'
+        f'tabindex="{tab_index}" style="--size:{size:.1f}px;--kept:{kept:.1f}px">'
         f'{arrow}{symbols}<i class="kept"></i><i class="{style}"></i></button>'
     )
 
@@ -65,12 +77,13 @@ def arrows(sessions: list[Session], length: int) -> dict[int, str]:
     for place, child in enumerate(sessions):
         if child.handover:
             starts.setdefault(child.handover.step, []).append(place)
-    return {
-        step: f'<span class="arrow" style="--span:{end - step}"><b>→'
-        f"{','.join(map(str, places))}</b> "
-        f"<span>{escape(', '.join(short_title(sessions[place]) for place in places))}</span></span>"
-        for (step, places), end in zip(starts.items(), [*starts, length][1:], strict=True)
-    }
+    found = {}
+    for step, end in pairwise([*starts, length]):
+        numbers = ",".join(map(str, starts[step]))
+        names = escape(", ".join(short_title(sessions[place]) for place in starts[step]))
+        opening = f'<span class="arrow" style="--span:{end - step}">'
+        found[step] = f"{opening}<b>→{numbers}</b> <span>{names}</span></span>"
+    return found
 
 
 def panel(
@@ -86,7 +99,10 @@ def panel(
         for index, step in enumerate(steps)
     )
     peak = max((step.size or 0 for step in steps), default=0)
-    caption = f"peak {count(peak, 'token')}" if peak else "no sizes" if steps else "no trace file"
+    if peak:
+        caption = f"peak request <span>{count(peak, 'token')}</span>"
+    else:
+        caption = "no sizes" if steps else "no trace file"
     return (
         f'<figure style="--steps:{len(steps)}">{badge}<div class="bars">{bars}</div><figcaption>'
         f"<strong>{chip(place)}{escape(short_title(session))}</strong>{caption}</figcaption></figure>"
@@ -103,5 +119,8 @@ def short_title(session: Session) -> str:
 
 def bar_width(lengths: list[int]) -> int:
     """In pixels: the widest at which the panels share one row on a projector (see page.css)."""
-    fitting = (w for w in range(48, 4, -1) if sum(max(n * w + 8, 88) + 8 for n in lengths) <= 750)
-    return next(fitting, min(12, 740 // max(lengths) + 1))
+    for width in range(48, 4, -1):
+        panels = [max(length * width + _GAP, _LEAST_PANEL) for length in lengths]
+        if sum(panels) + _GAP * len(panels) <= _ROW:
+            return width
+    return min(12, (_ROW - 10) // max(lengths) + 1)  # several rows: the longest panel fills one

@@ -19,17 +19,20 @@ class History:
 
     def add(self, steps: dict[str, Step]) -> None:
         """Take in one session's steps, by their keys."""
-        previous, number = "", 0
+        previous = ""
+        number = 0
         for key, step in steps.items():
             if event := step.last("request"):
                 follows = event["number"] == number + 1
                 self.requests[key] = self.rebuild(event, previous if follows else "")
-                previous, number = key, event["number"]
+                previous = key
+                number = event["number"]
             elif step.all("reply"):
                 previous = ""
 
     def rebuild(self, event: Json, previous: str) -> Json:
-        past, kept = self.requests.get(previous, {}), event["kept"]
+        past = self.requests.get(previous, {})
+        kept = event["kept"]
         last = past.get("last") if kept <= past.get("length", 0) else None
         while last is not None and self.messages[last]["index"] >= kept:
             last = self.messages[last]["before"]

@@ -107,16 +107,36 @@ function choose(bar) {
   if (!document.activeElement.closest("nav")) (both ? bar : byId("title")).focus({ preventScroll: true });
 }
 
+// Bring what a link was about into view: a call with its result, say.
+function pick(topic) {
+  const about = (wanted) =>
+    [...byId("body").querySelectorAll("[data-topic]")].filter((each) => each.dataset.topic === wanted);
+  const picked = about(topic).length ? about(topic) : about("reply"); // a call that never ran
+  if (!picked.length) return;
+  for (const each of picked) each.classList.add("picked");
+  picked[0].style.scrollMarginTop = `${document.querySelector("nav").offsetHeight + 6}px`;
+  picked[0].scrollIntoView();
+  picked[0].tabIndex = -1;
+  picked[0].focus({ preventScroll: true });
+}
+
+function backToChart() {
+  byId("chart").scrollIntoView();
+  chosen.focus();
+}
+
 const move = (by, from = chosen) => choose(bars[bars.indexOf(from) + by]);
 byId("back").onclick = () => move(-1);
 byId("on").onclick = () => move(1);
+byId("up").onclick = backToChart;
 document.onclick = ({ target }) => {
-  const key = target.closest("[data-step]")?.dataset.step;
-  choose(bars.find((bar) => bar.dataset.step === key));
+  const { step, topic } = target.closest("[data-step]")?.dataset ?? {};
+  choose(bars.find((bar) => bar.dataset.step === step));
+  if (topic) pick(topic);
 };
 document.onkeydown = (event) => {
   const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (event.key === "Escape") chosen.focus();
+  if (event.key === "Escape") backToChart();
   if (!by || event.altKey || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   move(by, event.target.closest(".bar") ?? chosen);

@@ -3,15 +3,36 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from itertools import pairwise
+from pathlib import Path
 
 from classroom.rules import Json
 from classroom.usage import input_size, tokens
 
-if TYPE_CHECKING:
-    from classroom.traces import Session
-
 AFTER_REQUEST = ("reply", "tool_call", "objection", "turn_ended")
+
+
+@dataclass
+class Session:
+    path: Path
+    title: str
+    events: list[Json]
+    torn: list[int] = field(default_factory=list)  # the numbers of the lines passed over
+    handover: Handover | None = None  # for a child that was reached through its parent
+
+    @property
+    def totals(self) -> Json:
+        """A child's totals are in both files, so either will do."""
+        ends = [event for event in self.events if event["event"] == "turn_ended"]
+        own = ends[-1] if ends else {}
+        return own | self.handover.facts if self.handover else own
+
+    def total(self, name: str) -> int:
+        return int(self.totals.get(name, 0))
+
+    @property
+    def started_by_hook(self) -> bool:
+        return bool(self.handover and not self.handover.call)
 
 
 @dataclass
@@ -27,7 +48,8 @@ class Step:
         return [event for event in self.events if event["event"] in kinds]
 
     def last(self, *kinds: str) -> Json:
-        return [{}, *self.all(*kinds)][-1]
+        found = self.all(*kinds)
+        return found[-1] if found else {}
 
     @property
     def failure(self) -> str:
@@ -45,21 +67,32 @@ class Step:
     def calls(self) -> list[Json]:
         """From the reply and from the events, since either may be torn."""
         asked = [block for block in self.blocks if block.get("type") == "tool_use"]
-        return list({call.get("id"): call for call in asked + self.all("tool_call")}.values())
+        traced = self.all("tool_call")
+        if len(traced) >= len(asked):  # these have the ids that a lesson gave in place of bad ones
+            return traced
+        return list({call.get("id"): call for call in asked + traced}.values())
 
     def result_of(self, call: Json) -> Json:
         return next((each for each in self.all("tool_result") if each["id"] == call.get("id")), {})
+
+
+def _opens_a_step(kind: str, current: Step) -> bool:
+    """Whether an event of this kind comes too late to belong to the current step."""
+    if kind == "reply":
+        return bool(current.all(*AFTER_REQUEST))
+    if kind in ("prompt", "compaction", "request"):
+        return bool(current.all("request", *AFTER_REQUEST))
+    return False
 
 
 def steps_of(session: Session) -> list[Step]:
     steps: list[Step] = []
     for event in session.events:
         kind = event["event"]
-        ends = AFTER_REQUEST if kind == "reply" else (*AFTER_REQUEST, "request")
-        if kind == "compaction" and steps and steps[-1].events[-1]["event"] == "reply":
-            steps[-1].summary |= event["v"] == 1  # that format's only sign of a summary call
-        opens = kind in ("prompt", "compaction", "request", "reply")
-        if not steps or (opens and steps[-1].all(*ends)):
+        follows_a_reply = steps and steps[-1].events[-1]["event"] == "reply"
+        if kind == "compaction" and follows_a_reply and event["v"] == 1:
+            steps[-1].summary = True  # that format's only sign of a summary call
+        if not steps or _opens_a_step(kind, steps[-1]):
             steps.append(Step())
         steps[-1].events.append(event)
         if kind == "request":
@@ -102,13 +135,16 @@ def claim(waiting: dict[object, Json], description: object) -> Json:
         label = call["input"].get("description") if isinstance(call.get("input"), dict) else None
         return call.get("name") == "task", bool(label) and label == description
 
-    return waiting.pop(max(waiting.values(), key=fit).get("id")) if waiting else {}
+    if not waiting:
+        return {}
+    best = max(waiting.values(), key=fit)
+    return waiting.pop(best.get("id"))
 
 
 def growth(steps: list[Step]) -> int:
     """How much calls and results added to a context, whatever compaction then took out."""
     sizes = [step.size for step in steps if step.size]
-    return sum(max(after - before, 0) for before, after in zip(sizes, sizes[1:], strict=False))
+    return sum(max(after - before, 0) for before, after in pairwise(sizes))
 
 
 def add_kept_out(steps: list[Step], children: dict[str, list[Step]]) -> None:

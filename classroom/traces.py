@@ -4,48 +4,28 @@ import contextlib
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from classroom import Refusal
 from classroom.rules import Json
-from classroom.story import Handover, add_kept_out, handovers, steps_of
+from classroom.story import Handover as Handover  # `as`: programs import these two from here
+from classroom.story import Session as Session
+from classroom.story import add_kept_out, handovers, steps_of
 
 VERSIONS = (1, 2)
 
 
-@dataclass
-class Session:
-    path: Path
-    title: str
-    events: list[Json]
-    torn: list[int] = field(default_factory=list)  # the numbers of the lines passed over
-    handover: Handover | None = None  # for a child that was reached through its parent
-
-    @property
-    def totals(self) -> Json:
-        """A child's totals are in both files, so either will do."""
-        ends = [event for event in self.events if event["event"] == "turn_ended"]
-        return [{}, *ends][-1] | (self.handover.facts if self.handover else {})
-
-    def total(self, name: str) -> int:
-        return int(self.totals.get(name, 0))
-
-    @property
-    def started_by_hook(self) -> bool:
-        return bool(self.handover and not self.handover.call)
-
-
 def find(path: Path) -> Path:
-    """A folder stands for the newest main trace in it."""
+    """A workspace, or a folder of traces, stands for the newest main trace in it."""
     if not path.exists():
         raise Refusal(f"There is no {path}. `run 4`, `run 5` and `run 6` print their trace's path.")
     if not path.is_dir():
         return path
-    mains = [each for each in path.glob("*.jsonl") if not each.name.startswith("child-")]
-    if not mains:
-        raise Refusal(f"{path} holds no trace. Lessons 4 to 6 write them in .traces/.")
-    return max(mains, key=lambda each: each.stat().st_mtime)
+    for folder in (path / ".traces", path):  # a workspace may have .jsonl files of its own
+        mains = [each for each in folder.glob("*.jsonl") if not each.name.startswith("child-")]
+        if mains:
+            return max(mains, key=lambda each: each.stat().st_mtime)
+    raise Refusal(f"{path} holds no trace. Lessons 4 to 6 write them in .traces/.")
 
 
 def read(path: Path, torn: list[int] | None = None) -> list[Json]:
@@ -105,7 +85,8 @@ def spent(children: list[Session]) -> str:
     unmeasured = any(
         step.all("reply") and not step.size for child in children for step in steps_of(child)
     )
-    return ("at least " if unmeasured or not all(amounts) else "") + count(sum(amounts), "token")
+    total = count(sum(amounts), "token")
+    return f"at least {total}" if unmeasured or not all(amounts) else total
 
 
 def headline(children: list[Session]) -> str:
@@ -115,13 +96,13 @@ def headline(children: list[Session]) -> str:
     sentences = []
     if asked:
         returned = sum(child.total("answer_tokens") for child in asked)
-        sentences.append(
-            f"{count(len(asked), 'child', 'children')} went through {spent(asked)}, and "
-            f"{f'about {returned:,}' if returned else 'no answer'} came back to the parent."
-        )
+        who = count(len(asked), "child", "children")
+        what = f"about {returned:,}" if returned else "no answer"
+        sentences.append(f"{who} went through {spent(asked)}, and {what} came back to the parent.")
     if hooked:
-        verifiers = all(child.title.startswith("verification") for child in hooked)
-        who = count(len(hooked), *(["verifier"] if verifiers else ["child", "children"]))
+        who = count(len(hooked), "child", "children")
+        if all(child.title.startswith("verification") for child in hooked):
+            who = count(len(hooked), "verifier")
         sentences.append(f"{who} went through {spent(hooked)} for a hook.")
     return " ".join(sentences)
 

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from html import escape
 from pathlib import Path
@@ -16,11 +17,15 @@ from classroom.cards import readable as readable
 from classroom.chart import MARKS as MARKS
 from classroom.chart import bar as bar
 from classroom.chart import panel
+from classroom.endings import doubt_about
 from classroom.history import History
-from classroom.story import Step, add_kept_out, steps_of
-from classroom.traces import Session, count
+from classroom.story import Session, Step, add_kept_out, steps_of
+from classroom.traces import count
 
-SPENT = "<p>Tokens spent, or gone through, are input and output less cache reads.</p>"
+SPENT = (
+    "<p>Tokens spent, or gone through, are the server's count: input and output, less cache reads. "
+    "Tokens returned are the lesson's own estimate.</p>"
+)
 FORMAT_1 = (
     "This trace is in format 1, which did not record requests. The page cannot show system, tools, "
     "messages[] or a request that got no reply."
@@ -29,87 +34,143 @@ FORMAT_1 = (
 
 def heading(sessions: list[Session], steps: list[Step]) -> tuple[str, str]:
     """The headline, and the sentence under it."""
-    size, undelegated = traces.context_sizes(sessions)
-    measured = "" if all(step.size for step in steps if step.all("reply")) else "measured "
-    ends = f"{sessions[0].title}'s context held {count(size, 'token')} at its last {measured}reply"
-    asked = [child for child in sessions[1:] if not child.started_by_hook]
-    if undelegated != size:
-        ends += f"; without children, about {count(undelegated, 'token')}"
-        ends += "" if all(child.events for child in asked) else " plus what is not in the trace"
+    asked = traces.headline([child for child in sessions[1:] if not child.started_by_hook])
+    hooked = traces.headline([child for child in sessions[1:] if child.started_by_hook])
+    context = _context_sentence(sessions, steps)
+    if asked:
+        return asked, f"{context} {hooked}".strip()
+    if hooked:
+        return hooked, context
     title = f"One agent, one context: {count(len(steps), 'step')}"
     if compactions := sum(len(step.all("compaction")) for step in steps):
         title += f" and {count(compactions, 'compaction')}"
-    hooked = traces.headline([child for child in sessions[1:] if child.started_by_hook])
-    if hooked and not asked:
-        return hooked, f"The {ends}." * bool(size)
-    return traces.headline(asked) or f"{title}.", f"The {ends}. " * bool(size) + hooked
+    return f"{title}.", context
+
+
+def _context_sentence(sessions: list[Session], steps: list[Step]) -> str:
+    """The context holds the last reply too, so it is larger than the last bar. Say so."""
+    size, undelegated = traces.context_sizes(sessions)
+    if not size:
+        return ""
+    request = [step.size for step in steps if step.size and not step.summary][-1]
+    all_measured = all(step.size for step in steps if step.all("reply"))
+    last = "last" if all_measured else "last measured"
+    text = f"At the end, the {sessions[0].title}'s context held {count(size, 'token')}"
+    text += f" (its {last} request of {request:,}, plus the reply)"
+    if undelegated != size:
+        text += f"; without children, about {count(undelegated, 'token')}"
+        if not all(child.events for child in sessions[1:] if not child.started_by_hook):
+            text += " plus what is not in the trace"
+    return f"{text}."
 
 
 def damage(sessions: list[Session]) -> list[str]:
     found = []
     for each in sessions:
         if each.torn:
-            lines = ", ".join(map(str, each.torn[:10])) + ", ..." * (len(each.torn) > 10)
+            lines = ", ".join(map(str, each.torn[:10]))
+            if len(each.torn) > 10:
+                lines += ", ..."
             found.append(f"{each.path.name}: passed over what is not an event, on line {lines}.")
-    if gone := sum(not each.events for each in sessions):
-        found.append(f"No trace file for {count(gone, 'child', 'children')}: no steps to show.")
+    if gone := [each for each in sessions if not each.events]:
+        children = count(len(gone), "child", "children")
+        found.append(f"No trace file for {children}: no steps to show.")
     return found
 
 
+def _number_of(key: str) -> int:
+    """A step's key is its session's place on the page, a dash, and its number."""
+    return int(key.split("-")[1])
+
+
 def notices(sessions: list[Session], steps: dict[str, Step]) -> str:
-    lines = list(map(escape, damage(sessions) + [FORMAT_1] * (sessions[0].events[0]["v"] == 1)))
-    failed = [(key, step) for key, step in steps.items() if step.failure]
+    lines = [escape(line) for line in damage(sessions)]
+    if sessions[0].events[0]["v"] == 1:
+        lines.append(escape(FORMAT_1))
+    failed = []
+    unverified = []
+    for key, step in steps.items():
+        name = f"step {_number_of(key)}"
+        if step.failure:
+            failed.append(link(key, f"{name} ({step.failure})", topic="turn_ended"))
+        elif doubt_about(step, sessions[1:]):
+            unverified.append(link(key, name, topic="unverified"))
     if failed:
-        links = ", ".join(link(key, f"step {key[2:]} ({step.failure})") for key, step in failed)
-        lines.append(f"{count(len(failed), 'turn')} failed or stopped early: {links}")
+        lines.append(f"{count(len(failed), 'turn')} failed or stopped early: {', '.join(failed)}")
+    if unverified:
+        answers = count(len(unverified), "answer is", "answers are")
+        lines.append(f"{answers} unverified: {', '.join(unverified)}")
     return "".join(f'<p class="notice">{line}</p>' for line in lines)
 
 
-def template(session: Session, key: str, step: Step, history: History) -> str:
-    """A step's own text. page.js draws its request in the slot, and another beside it."""
-    number, request = int(key.split("-")[1]), history.requests.get(key, {})
-    beside, theirs, ours = "", "", "The request, as it was sent"
-    if session.handover and request.get("first"):
-        beside, theirs = f"0-{session.handover.step + 1}", "Parent at that moment"
-        ours = "Child's first request"
-    elif step.all("compaction") or request.get("dropped"):
-        what = "compaction" if step.all("compaction") else "the history changed"
-        beside, theirs, ours = (
-            request.get("previous", ""),
-            f"Last before {what}",
-            f"First after {what}",
-        )
-    slot = (
-        f'<div class="requests" data-beside="{beside}" data-theirs="{theirs}" data-ours="{ours}">'
-    )
+def _request_slot(session: Session, key: str, step: Step, history: History) -> str:
+    """page.js draws the step's request here, and the one that `data-beside` names."""
+    request = history.requests.get(key)
     if not request:
         why = "Format 1 did not record" if step.events[0]["v"] == 1 else "The trace lacks"
-        slot = f"<div><p class=notice>{why} this step's request, so it cannot be shown.</p>"
-    title = escape(chart.label(session.title, number, step))
-    return (
-        f'<template id="step-{key}" data-title="{title}">{slot}</div>'
-        f"<h3>Events of this step</h3>{details(step)}</template>"
-    )
+        return f"<div><p class=notice>{why} this step's request, so it cannot be shown.</p></div>"
+    if session.handover and request["first"]:
+        beside = f"0-{session.handover.step + 1}"
+        theirs = "Parent at that moment"
+        ours = "Child's first request"
+    elif step.all("compaction") or request["dropped"]:
+        what = "compaction" if step.all("compaction") else "the history changed"
+        beside = request["previous"]
+        theirs = f"Last before {what}"
+        ours = f"First after {what}"
+    else:
+        beside = theirs = ""
+        ours = "The request, as it was sent"
+    attributes = f'data-beside="{beside}" data-theirs="{theirs}" data-ours="{ours}"'
+    return f'<div class="requests" {attributes}></div>'
+
+
+def template(
+    session: Session, key: str, step: Step, history: History, children: Sequence[Session] = ()
+) -> str:
+    """A step's own text, which page.js shows when the step is chosen."""
+    title = escape(chart.label(session.title, _number_of(key), step))
+    body = _request_slot(session, key, step, history)
+    body += f"<h3>Events of this step</h3>{details(step)}"
+    if doubt := doubt_about(step, children):
+        body += f'<p class="notice" data-topic="unverified">Unverified. {escape(doubt)}</p>'
+    return f'<template id="step-{key}" data-title="{title}">{body}</template>'
+
+
+def _panels(sessions: list[Session], steps: list[list[Step]]) -> str:
+    """The parent's, then each child's, all to one scale."""
+    heights = [(step.size or 0) + max(step.kept_out, 0) for own in steps for step in own]
+    tallest = max(heights) or 1
+    panels = panel(sessions[0], steps[0], tallest, 0, chart.arrows(sessions, len(steps[0])))
+    for place, child in enumerate(sessions[1:], 1):
+        ending, colour = cards.ending(child, steps[place])
+        badge = "" if ending == "completed" else cards.badge(ending.split(":")[0], colour)
+        panels += panel(child, steps[place], tallest, place, badge=badge)
+    return panels
+
+
+def _story(children: list[Session], keyed: list[dict[str, Step]]) -> str:
+    story = ""
+    for place, child in enumerate(children, 1):
+        story += cards.child_card(child, place, keyed[place])
+    if children:
+        story += SPENT
+    return story + cards.turn_cards(keyed[0], children)
 
 
 def render(sessions: list[Session]) -> str:
     if len(sessions) == 1 and sessions[0].title == "parent":
         sessions = [replace(sessions[0], title="agent")]
-    steps, history = [steps_of(session) for session in sessions], History()
+    children = sessions[1:]
+    steps = [steps_of(session) for session in sessions]
     add_kept_out(steps[0], {each.path.stem: own for each, own in zip(sessions, steps, strict=True)})
-    every = [step for own in steps for step in own]
-    tallest = max((step.size or 0) + max(step.kept_out, 0) for step in every) or 1
     keyed = [{f"{at}-{n}": step for n, step in enumerate(own, 1)} for at, own in enumerate(steps)]
-    arrows = chart.arrows(sessions, len(steps[0]))
-    panels, templates, story = panel(sessions[0], steps[0], tallest, 0, arrows), "", ""
-    for place, session in enumerate(sessions):
-        history.add(keyed[place])
-        templates += "".join(template(session, *each, history) for each in keyed[place].items())
-        if place:
-            ending, colour = cards.ending(session, steps[place])
-            badge = cards.badge(ending.split(":")[0], colour) * (ending != "completed")
-            panels += panel(session, steps[place], tallest, place, badge=badge)
-            story += cards.child_card(session, place, keyed[place])
+    history = History()
+    templates = ""
+    for session, own in zip(sessions, keyed, strict=True):
+        history.add(own)
+        for key, step in own.items():
+            templates += template(session, key, step, history, children)
     headline, subhead = heading(sessions, steps[0])
     return Template(asset("html")).substitute(
         css=asset("css"),
@@ -117,10 +178,10 @@ def render(sessions: list[Session]) -> str:
         headline=headline,
         subhead=subhead,
         notices=notices(sessions, keyed[0]),
-        width=chart.bar_width(list(map(len, steps))),
-        panels=panels,
-        legend=chart.legend(every),
-        story=story + SPENT * bool(story) + cards.turn_cards(keyed[0]),
+        width=chart.bar_width([len(own) for own in steps]),
+        panels=_panels(sessions, steps),
+        legend=chart.legend([step for own in steps for step in own]),
+        story=_story(children, keyed),
         templates=templates,
         history=json.dumps(vars(history)).replace("<", "\\u003c"),  # no text can end the script
     )

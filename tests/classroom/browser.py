@@ -12,10 +12,10 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from classroom import traces
-from classroom.exchange import Reply
+from classroom.exchange import Failure, Reply, call
 from tests.helpers import pages
 from tests.helpers.pages import MARKUP, perform, trace_of, unordered
-from tests.helpers.support import read
+from tests.helpers.support import read, write
 
 pytestmark = pytest.mark.lessons(6)
 PROJECTOR, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 844}
@@ -32,6 +32,25 @@ CONTRAST = """() => {
     .filter((node) => node.checkVisibility() && [...node.childNodes].some((n) => n.data?.trim()))
     .map((node) => light(getComputedStyle(node).color) / light(behind(node)))
     .map((ratio) => Math.max(ratio, 1 / ratio)));
+}"""
+
+# The words, in labels, that are drawn on more than one line.
+BROKEN_WORDS = """() => {
+  const labels = document.querySelectorAll("dt, figcaption, .badge, .legend, nav, h3, h4, .row b");
+  const broken = [];
+  for (const label of labels) {
+    const texts = document.createTreeWalker(label, NodeFilter.SHOW_TEXT);
+    while (texts.nextNode()) {
+      for (const word of texts.currentNode.data.matchAll(/\\w+/g)) {
+        const range = new Range();
+        range.setStart(texts.currentNode, word.index);
+        range.setEnd(texts.currentNode, word.index + word[0].length);
+        const tops = [...range.getClientRects()].map((box) => box.top);
+        if (new Set(tops).size > 1) broken.push(word[0]);
+      }
+    }
+  }
+  return broken;
 }"""
 
 
@@ -169,6 +188,61 @@ def test_136_steps_by_keyboard(screen, visit, lab):
     tab.click("#on")
     assert json.loads(tab.text_content(".json")) == requests[-1].body
     assert in_view(tab, "#title") and in_view(tab, ".new > summary")
+
+
+def uncovered(tab, selector):
+    """In view, and not under the heading that stays at the top."""
+    nav = tab.locator("nav").bounding_box()
+    below_nav = tab.locator(selector).first.bounding_box()["y"] >= nav["y"] + nav["height"]
+    return below_nav and in_view(tab, selector)
+
+
+@SCREENS
+def test_a_click_on_a_denied_call_brings_it_and_its_reason_into_view(screen, visit, tmp_path):
+    tab = visit(perform("6 part 2", tmp_path)[0], screen)
+    tab.click(".call.bad")
+    asked, reason, _ = texts(tab, ".picked")
+    assert "NOTES.md" in asked and "unknown tool write_file" in reason
+    assert uncovered(tab, ".picked >> nth=0") and uncovered(tab, ".picked >> nth=1")
+    assert not in_view(tab, ".row.new >> nth=-1")
+
+
+@SCREENS
+def test_a_click_finds_one_call_among_many_and_why_a_turn_is_in_doubt(screen, visit, lab):
+    reads = [read(f"gone-{n}") for n in range(8)]
+    replies = [reads, write("a.py", "("), *["Done."] * 4, Reply([read("cut")], "max_tokens")]
+    lab.talk("One\nTwo\n", *replies)
+    tab = visit(trace_of(lab), screen)
+    for link, wanted in [
+        (".call:has-text('gone-5')", "gone-5"),
+        (".call:has-text('cut')", "max_tokens"),
+        (".notice:has-text('unverified') .link", "does not compile"),
+        (".notice:has-text('failed') .link", "did not finish"),
+    ]:
+        tab.click(link)
+        assert wanted in texts(tab, ".picked")[-1] and uncovered(tab, ".picked >> nth=-1")
+
+
+@SCREENS
+def test_there_is_a_way_back_to_the_chart(screen, visit, tmp_path):
+    tab = visit(perform("6 part 2", tmp_path)[0], screen)
+    choose(tab, "3-2")
+    tab.locator(".event").last.scroll_into_view_if_needed()
+    assert in_view(tab, "#up") and not in_view(tab, "#chart")
+    tab.click("#up")
+    assert in_view(tab, "#chart") and in_view(tab, ".bar[aria-current]")
+
+
+@SCREENS
+def test_labels_keep_their_words_whole(screen, visit, lab):
+    task = call("task", prompt="Look.", description="internationalisation")
+    too_long = Reply([], "model_context_window_exceeded")
+    replies = [task, too_long, write("a"), "Done.", Failure(401)]
+    lab.turn(*replies, flags=["--enable-verification-agent"])
+    tab = visit(trace_of(lab), screen)
+    for key in ("0-1", "0-3", "1-1", "2-1"):
+        choose(tab, key)
+        assert tab.evaluate(BROKEN_WORDS) == [] and fits_the_width(tab)
 
 
 def test_text_stays_text(visit, lab):

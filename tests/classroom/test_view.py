@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
@@ -13,45 +12,11 @@ from classroom.__main__ import main
 from classroom.exchange import Failure, Reply, call
 from classroom.usage import input_size
 from tests.helpers import pages
-from tests.helpers.pages import perform, tear, trace_of, unordered
+from tests.helpers.pages import Page, perform, tear, trace_of, unordered
 from tests.helpers.support import LessonLab, read, write
 
 pytestmark = pytest.mark.lessons(6)
 VERIFY = ["--enable-verification-agent"]
-
-
-class Page(HTMLParser):
-    def __init__(self, trace):
-        super().__init__()
-        self.html, self.tags = pages.draw(trace).read_text(encoding="utf-8"), []
-        self.feed(self.html)
-        self.history = json.loads(re.search(r'id="history">(.*?)</script>', self.html)[1])
-        self.bars = {a["data-step"]: a["title"] for _, a in self.tags if a.get("class") == "bar"}
-        self.header = self.texts("<header>", "</header>")[0]
-        self.children = self.texts('<article class="card helper">', "</article>")
-        self.turns = self.texts('<article class="card">', "</article>")
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.append((tag, dict(attributes)))
-
-    def texts(self, start, end):
-        found = re.findall(f"{start}(.*?){end}", self.html, re.DOTALL)
-        return [" ".join(re.sub("<.*?>", " ", each).split()) for each in found]
-
-    def messages(self, key):
-        """Those that the page has of a request, by index."""
-        found, at = {}, self.history["requests"][key]["last"]
-        while at is not None:
-            node = self.history["messages"][at]
-            assert not found or node["index"] == min(found) - 1
-            found, at = {node["index"]: node["message"]} | found, node["before"]
-        return found
-
-    def bodies(self):
-        return [
-            self.history["settings"][each["settings"]] | {"messages": [*self.messages(k).values()]}
-            for k, each in self.history["requests"].items()
-        ]
 
 
 def task(prompt="Look.", **options):
@@ -105,9 +70,10 @@ def test_a_card_tells_what_a_child_was_asked_did_and_returned(lab):
     lab.turn(*first, task("Fail.", description="second"), Failure(401), "Done.")
     page = Page(trace_of(lab))
     assert page.children[0].startswith(
-        "1 general: first completed Asked Read a. Calls read_file a read_file .env (error) "
-        "To parent It says x."
+        "1 general: first completed Asked Read a. Calls read_file a read_file .env (denied) "
+        "Denied read_file: denied"
     )
+    assert "To parent It says x." in page.children[0]
     assert "failed: api_error Asked Fail." in page.children[1] and "401" in page.children[1]
     assert "→1 first" in page.bars["0-1"] and "→2" in page.bars["0-2"]
 

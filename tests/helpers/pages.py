@@ -1,6 +1,8 @@
-"""Traces to draw, for test_view.py and browser.py."""
+"""Traces to draw, and a reader of the page, for the tests of `view`."""
 
 import json
+import re
+from html.parser import HTMLParser
 
 from classroom import scratch, traces
 from classroom.__main__ import main
@@ -11,6 +13,41 @@ from tests.helpers.support import LessonLab, read
 
 TRACED = {"4": DEMOS[4], "5": DEMOS[5], "6": DEMOS[6], "6 part 2": PART_TWO}
 MARKUP = '"></template></pre></script><!--<img src=x onerror=alert(1)><script>$panels ${x}'
+
+
+class Page(HTMLParser):
+    def __init__(self, trace):
+        super().__init__()
+        self.html = draw(trace).read_text(encoding="utf-8")
+        self.tags = []
+        self.feed(self.html)
+        self.history = json.loads(re.search(r'id="history">(.*?)</script>', self.html)[1])
+        self.bars = {a["data-step"]: a["title"] for _, a in self.tags if a.get("class") == "bar"}
+        self.header = self.texts("<header>", "</header>")[0]
+        self.children = self.texts('<article class="card helper">', "</article>")
+        self.turns = self.texts('<article class="card">', "</article>")
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def texts(self, start, end):
+        found = re.findall(f"{start}(.*?){end}", self.html, re.DOTALL)
+        return [" ".join(re.sub("<.*?>", " ", each).split()) for each in found]
+
+    def messages(self, key):
+        """Those that the page has of a request, by index."""
+        found, at = {}, self.history["requests"][key]["last"]
+        while at is not None:
+            node = self.history["messages"][at]
+            assert not found or node["index"] == min(found) - 1
+            found, at = {node["index"]: node["message"]} | found, node["before"]
+        return found
+
+    def bodies(self):
+        return [
+            self.history["settings"][each["settings"]] | {"messages": [*self.messages(k).values()]}
+            for k, each in self.history["requests"].items()
+        ]
 
 
 def perform(name, folder):
