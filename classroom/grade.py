@@ -1,22 +1,25 @@
 """Checks submissions, each in its own process, and reports on them."""
 
 import contextlib
-import csv
 import json
 import os
 import re
 import signal
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from classroom import Refusal, submissions
+from classroom.disk import lack_of_room
 from classroom.exercise import Exercise
 from classroom.judge import CHECKS_FAULT, checks_of
 from classroom.processes import run_apart
+from classroom.sheet import Row, Sheet, write_rows
+from classroom.sheet import as_text as as_text  # `as`: programs import it from here
 from classroom.terminal import paint
 
 Report = dict[str, str]  # see judge.judge
@@ -29,41 +32,65 @@ def judge_apart(
     folder: Path | None = None,
     stopped: Callable[[], object] = bool,
 ) -> Report:
-    if not os.path.isfile(file) or not os.access(file, os.R_OK):
+    if not os.path.isfile(file):
         return {"the file": "expected a file; there is none of this name that can be read"}
+    if not os.access(file, os.R_OK):
+        return {"the file": f"{CHECKS_FAULT}: it has no right to read the file"}
     own = Exercise.load(id, folder).check_file
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        path, found = Path(scratch, "report.json"), {}
-        command = [sys.executable, "-m", "classroom.judge", id, os.path.abspath(file), str(path)]
-        command += [str(time.time() + timeout), str(own.parent) if own else ""]
-        env = os.environ | {"TMPDIR": scratch}  # so that a killed run leaves nothing behind
-        status = run_apart(command, env, timeout + 0.3, stopped)
-        with contextlib.suppress(OSError, ValueError):
-            found = dict(json.loads(path.read_text()))
-        if Path(f"{path}.done").exists():
-            return found
-        stacks = Path(f"{path}.stacks")
-        dump = stacks.read_text(errors="replace") if stacks.exists() else ""
-    if status is None or dump:
-        return found | {"the run": why_still_going(dump, timeout, own)}
-    return found | {"the run": f"expected it to reach the end; it died with status {status}"}
+    try:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            path = Path(scratch, "report.json")
+            command = [sys.executable, "-m", "classroom.judge", id, os.path.abspath(file)]
+            command += [str(path), str(time.time() + timeout), str(own.parent) if own else ""]
+            env = os.environ | {"TMPDIR": scratch}  # so that a killed run leaves nothing behind
+            status = run_apart(command, env, timeout + 0.3, stopped)
+            return _read_report(path, status, timeout, own)
+    except OSError as error:
+        return {"the run": f"{CHECKS_FAULT}: it could not start: {error}"}
+
+
+def _read_report(path: Path, status: int | None, timeout: float, own: Path | None) -> Report:
+    """What judge.main left, with the reason if it did not get to its end."""
+    found: Report = {}
+    with contextlib.suppress(OSError, ValueError):
+        found = dict(json.loads(path.read_text()))
+    if Path(f"{path}.done").exists():
+        return found
+    stacks = Path(f"{path}.stacks")  # made before any of the submission runs
+    dump = stacks.read_text(errors="replace") if stacks.exists() else ""
+    if lack := lack_of_room(str(path.parent)):
+        why = f"{CHECKS_FAULT}: {lack}"
+    elif path.parent.exists() and not stacks.exists():
+        how = f"ran out of its {timeout:g} seconds" if status is None else f"got status {status}"
+        why = f"{CHECKS_FAULT}: it {how} before it came to the file"
+    elif status is None or dump:
+        why = why_still_going(dump, timeout, own)
+    else:
+        why = f"expected it to reach the end; it died with status {status}"
+    return found | {"the run": why}
 
 
 def why_still_going(dump: str, timeout: float, own: Path | None) -> str:
     """`dump` has each thread's stack at the deadline, innermost line first."""
     going = f"it was still going after {timeout:g} seconds"
-    for stack in dump.split("\n\n") if own else []:
-        line = re.search(rf'[/\\]{re.escape(ascii(own and own.name)[1:-1])}", line (\d+)', stack)
-        if line and '"lesson.py"' not in stack:
-            return f"{CHECKS_FAULT}: {going}, at its line {line[1]}"
+    if own:
+        name = re.escape(ascii(own.name)[1:-1])  # as faulthandler spells it
+        for stack in dump.split("\n\n"):
+            line = re.search(rf'[/\\]{name}", line (\d+)', stack)
+            if line and '"lesson.py"' not in stack:
+                return f"{CHECKS_FAULT}: {going}, at its line {line[1]}"
     line = re.search(r'"lesson.py", line (\d+)', dump)
     return f"expected it to end; {going}" + (f", at line {line[1]}" if line else "")
 
 
 def first_problem(report: Report) -> str:
     """A fault in a check comes first: it puts the other verdicts in doubt."""
-    problems = sorted(report.items(), key=lambda each: not each[1].startswith(CHECKS_FAULT))
-    return next((" ".join(f"{name}: {why}".split()) for name, why in problems if why), "")
+    problems = [name for name, why in report.items() if why]
+    faults = [name for name in problems if report[name].startswith(CHECKS_FAULT)]
+    if not problems:
+        return ""
+    first = (faults or problems)[0]
+    return " ".join(f"{first}: {report[first]}".split())
 
 
 def result_of(report: Report) -> str:
@@ -72,21 +99,19 @@ def result_of(report: Report) -> str:
     return "fail" if any(report.values()) else "pass"
 
 
-def as_text(cell: str) -> str:
-    """The apostrophe stops a spreadsheet from reading a formula, a number or a date."""
-    return f"'{cell}" if re.match(r"[\s=+@-]|[\d.,/:eE%-]+$", cell) else cell
+def _row(file: str, id: str, report: Report, note: str = "") -> Row:
+    passed = list(report.values()).count("")
+    return [as_text(file), id, result_of(report), as_text(first_problem(report)), str(passed), note]
+
+
+def _rows(id: str, reports: dict[str, Report], notes: dict[str, str]) -> list[Row]:
+    return [_row(file, id, report, notes.get(file, "")) for file, report in reports.items()]
 
 
 def write_sheet(
     sheet: Path, id: str, reports: dict[str, Report], notes: dict[str, str] | None = None
 ) -> None:
-    # The byte-order mark makes Excel read it as UTF-8.
-    with open(sheet, "w", newline="", encoding="utf-8-sig", errors="replace") as out:
-        writer = csv.writer(out)
-        writer.writerow(["file", "exercise", "result", "problem", "checks_passed", "note"])
-        for file, report in reports.items():
-            row = [as_text(file), id, result_of(report), as_text(first_problem(report))]
-            writer.writerow([*row, list(report.values()).count(""), (notes or {}).get(file, "")])
+    write_rows(sheet, _rows(id, reports, notes or {}))
 
 
 @contextlib.contextmanager
@@ -107,26 +132,38 @@ def as_finished(
     id: str, files: list[str], timeout: float, folder: Path | None, stops: list[int]
 ) -> Generator[tuple[str, Report], None, None]:
     """Ends early once `stops` holds anything, or when it is closed."""
-    pool, closed = ThreadPoolExecutor(min(os.cpu_count() or 1, 4)), False
+    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 4))
+    closed = threading.Event()
+
+    def stopped() -> bool:
+        return bool(stops) or closed.is_set()
+
     try:
         jobs = {
-            pool.submit(judge_apart, id, file, timeout, folder, lambda: stops or closed): file
-            for file in files
+            pool.submit(judge_apart, id, file, timeout, folder, stopped): file for file in files
         }
         while jobs and not stops:
             for job in wait(jobs, 0.1, FIRST_COMPLETED).done:
                 if not stops:  # or this verdict may be the stop's doing
                     yield jobs.pop(job), job.result()
     finally:
-        closed = True
+        closed.set()
         pool.shutdown(cancel_futures=True)
 
 
+def _print_verdict(name: str, result: str, why: str) -> None:
+    if why:
+        print(paint(f"{result.upper()} {name}: {why}", "red"))
+    else:
+        print(paint(f"pass {name}", "green"))
+
+
 def print_report(title: str, report: Report, note: str, in_full: bool) -> None:
-    rows = [(name, {name: why}, why) for name, why in report.items()]
-    for name, part, why in rows if in_full else [(title, report, first_problem(report))]:
-        line = f"{result_of(part).upper()} {name}: {why}" if why else f"pass {name}"
-        print(paint(line, "red" if why else "green"))
+    if in_full:
+        for name, why in report.items():
+            _print_verdict(name, result_of({name: why}), why)
+    else:
+        _print_verdict(title, result_of(report), first_problem(report))
     if note:
         print(f"     note: {note}")
 
@@ -141,6 +178,40 @@ def files_to_check(patterns: list[str]) -> list[str]:
     return [path for path, reason in found.items() if not reason]
 
 
+def _reports_without_code(patterns: list[str], sheet: Path) -> dict[str, Report]:
+    """A student who sent no Python file still needs a row."""
+    reports = {}
+    for paths in submissions.without_code(patterns):
+        first = paths[0]
+        if first.endswith(".csv") and Path(first).resolve().parent == sheet.resolve().parent:
+            continue  # this sheet, or another
+        if os.path.isdir(first) and (os.path.islink(first) or not os.access(first, os.R_OK)):
+            why = f"{CHECKS_FAULT}: it does not enter a linked or unreadable folder"
+        elif os.path.isdir(first):
+            why = "expected a .py or .py.txt file; got an empty folder"
+        else:
+            names = ", ".join(map(os.path.basename, paths))
+            why = f"expected a .py or .py.txt file; got only {names}"
+        reports[first] = {"the file": why}
+    return reports
+
+
+def _known_sources(exercise: Exercise) -> dict[str, str]:
+    known = {"the starter, unchanged": exercise.starter()}
+    with contextlib.suppress(Refusal):  # there may be none
+        known["the shipped solution, unchanged"] = exercise.solution()
+    return known
+
+
+def _finish_sheet(sheet: Sheet, rows: list[Row], complete: bool) -> None:
+    if complete:
+        sheet.save(rows)  # with no row of an earlier run
+    elif earlier := sheet.earlier_rows(rows):
+        print(f"Rows that {sheet.path} keeps from an earlier run: {len(earlier)}.")
+    if sheet.copy:
+        print(f"The earlier sheet had more than this run gives. It is kept as {sheet.copy}.")
+
+
 def grade(
     id: str, patterns: list[str], sheet: Path | None, timeout: float, folder: Path | None = None
 ) -> int:
@@ -149,33 +220,45 @@ def grade(
     if not 0 < timeout < 1e6:
         raise Refusal("--timeout needs a number of seconds above 0.")
     exercise = Exercise.load(id, folder)
-    count, files = len(checks_of(exercise)), files_to_check(patterns)
+    count = len(checks_of(exercise))
+    files = files_to_check(patterns)
     if sheet and sheet.exists() and not any(map(os.path.exists, files)):
         raise Refusal(f"Nothing is named {', '.join(files)}, so {sheet} is left as it is.")
-    known = {"the starter, unchanged": exercise.starter()}
-    with contextlib.suppress(Refusal):  # there may be none
-        known["the shipped solution, unchanged"] = exercise.solution()
+    output = Sheet(sheet) if sheet else None
+    without_code = _reports_without_code(patterns, sheet) if sheet else {}
+    known = _known_sources(exercise)
     print("Checking runs the code in each file, with your rights. Read it first if in doubt.")
     print(f"Files: {len(files)}. Checks for each: {count}.")
-    reports, notes = {}, {}
+    reports: dict[str, Report] = {}
+    notes: dict[str, str] = {}
+    rows: list[Row] = []
     with (
         signals_noted() as stops,
         contextlib.closing(as_finished(id, files, timeout, folder, stops)) as finished,
     ):
         for file, report in finished:
-            reports[file], notes[file] = report, submissions.note_on(file, known)
-            if sheet:
-                write_sheet(sheet, id, {f: reports[f] for f in files if f in reports}, notes)
+            reports[file] = report
+            notes[file] = submissions.note_on(file, known)
+            if output:
+                in_order = {each: reports[each] for each in files if each in reports}
+                rows = _rows(id, in_order | without_code, notes)
+                output.save(rows + output.earlier_rows(rows))  # we may be killed at any moment
             title = f"[{len(reports)}/{len(files)}] {file}"
             # Having typed a step just as it is given is no news to the student who did it.
             note = "" if exercise.is_step and len(files) == 1 else notes[file]
             print_report(title, report, note, in_full=len(files) == 1)
+        if output:
+            _finish_sheet(output, rows, complete=len(reports) == len(files))
     results = list(map(result_of, reports.values()))
     print(f"{results.count('pass')} of {len(reports)} passed exercise {id}.")
+    if without_code and reports:
+        print(f"Further rows in {sheet}, for submissions with no Python file: {len(without_code)}.")
     if errors := results.count("error"):
         print(f"The check itself failed on {errors}, which have no grade yet.")
     if stops:
         kept = f" {sheet} has those that were finished." if sheet and reports else ""
         print(f"Stopped, with {len(files) - len(reports)} of {len(files)} unchecked.{kept}")
         return 128 + stops[0]
-    return 2 if errors else int("fail" in results)
+    if errors:
+        return 2
+    return 1 if "fail" in results else 0

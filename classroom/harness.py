@@ -19,6 +19,8 @@ from classroom.exchange import Answer, Model, Request, script
 from classroom.standin import TOO_LONG, StandIn
 
 MAX_OUTPUT = 5 * 10**6  # bytes kept of each stream
+# With a byte-order mark, or with a comment on one of the first two lines.
+_DECLARES_ENCODING = re.compile(rb"\xef\xbb\xbf|([ \t]*(#.*)?\r?\n)?[ \t]*#.*coding[:=][ \t]*\w")
 
 
 @dataclass
@@ -49,8 +51,10 @@ class Requests(list[Request]):
         self.scripted = scripted
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, int) and len(self) <= max(index, ~index) < self.scripted:
-            raise CutShort(f"only {len(self)} of {self.scripted} requests were made")
+        if isinstance(index, int):
+            needed = index + 1 if index >= 0 else -index
+            if len(self) < needed <= self.scripted:
+                raise CutShort(f"only {len(self)} of {self.scripted} requests were made")
         return super().__getitem__(index)
 
 
@@ -68,16 +72,31 @@ class BoundedBuffer(io.BytesIO):
         """A program may wrap sys.stdout.buffer anew, and that wrapper would close it."""
 
 
+def _check_encoding(source: bytes) -> None:
+    """As `python FILE` does. ast.parse is less strict: it lets any bytes pass in a comment."""
+    problem = "this is not text in UTF-8, so Python cannot run it. Save it as UTF-8."
+    if b"\0" in source:  # Python's own error for this names no file
+        raise SyntaxError(problem, ("lesson.py", 1, 1, ""))
+    if _DECLARES_ENCODING.match(source):
+        return
+    try:
+        source.decode()
+    except UnicodeDecodeError as error:
+        line = source.count(b"\n", 0, error.start) + 1
+        raise SyntaxError(problem, ("lesson.py", line, 1, "")) from None
+
+
+def _catches_all(handler: ast.ExceptHandler) -> bool:
+    return not handler.type or bool(re.search(r"\b(Base)?Exception\b", ast.unparse(handler.type)))
+
+
 @functools.cache
 def compiled(source: bytes) -> CodeType:
     """Each catch-all `except` also calls __caught__(), or a bug that it hides could not be told."""
-    if b"\0" in source:  # Python's own error for this names no file
-        raise SyntaxError("this is not text in UTF-8", ("lesson.py", 1, 1, ""))
+    _check_encoding(source)
     tree = ast.parse(source, "lesson.py")
     for node in ast.walk(tree):
-        if isinstance(node, ast.ExceptHandler) and (
-            not node.type or re.search(r"\b(Base)?Exception\b", ast.unparse(node.type))
-        ):
+        if isinstance(node, ast.ExceptHandler) and _catches_all(node):
             node.body.insert(0, ast.Expr(ast.Call(ast.Name("__caught__", ast.Load()), [], [])))
     return compile(ast.fix_missing_locations(tree), "lesson.py", "exec", dont_inherit=True)
 
@@ -100,12 +119,14 @@ class Lab:
         self.workspace = folder.resolve() / "project"
         self.workspace.mkdir()
         self.settings: dict[str, str] = {}  # {url} stands for the stand-in's address
-        self.dotenv, self.dotenv_encoding = "", "utf-8"
+        self.dotenv = ""
+        self.dotenv_encoding = "utf-8"
         self.window: int | None = None
         self.too_long = TOO_LONG
         self.console = "utf-8"
         self.caught: list[BaseException] = []  # by the lesson's catch-all handlers
-        self.stdout, self.stderr = text_stream(self.console), text_stream(self.console)
+        self.stdout = text_stream(self.console)
+        self.stderr = text_stream(self.console)
 
     def write(self, name: str, content: str | bytes) -> Path:
         path = self.workspace / name
@@ -133,7 +154,8 @@ class Lab:
     @contextlib.contextmanager
     def serve(self, model: Model, stdin: str | bytes = "") -> Iterator[StandIn]:
         """Point this process at a stand-in, the workspace and streams of its own."""
-        self.stdout, self.stderr = text_stream(self.console), text_stream(self.console)
+        self.stdout = text_stream(self.console)
+        self.stderr = text_stream(self.console)
         typed = text_stream(self.console, stdin.encode() if isinstance(stdin, str) else stdin)
         # A missing file in an earlier run was the check's doing, if the check has gone on.
         self.caught = [error for error in self.caught if not isinstance(error, OSError)]
@@ -151,7 +173,8 @@ class Lab:
 
     def load(self, name: str = "lesson") -> ModuleType:
         """Execute the lesson afresh. Call it inside `serve`."""
-        module, previous = ModuleType(name), sys.modules.get(name)
+        module = ModuleType(name)
+        previous = sys.modules.get(name)
         vars(module).update(__file__=str(self.file), __caught__=self.note_caught)
         sys.modules[name] = module  # where dataclasses look for it
         try:

@@ -17,6 +17,7 @@ from pathlib import Path
 from classroom import Refusal, scratch
 from classroom.checks import CHECKS, expect
 from classroom.demos import DEMOS, PART_TWO, Demo, Performance
+from classroom.disk import lack_of_room
 from classroom.exchange import Failure, Reply, call, script
 from classroom.exercise import Exercise
 from classroom.harness import CutShort, Flood, Lab
@@ -30,7 +31,8 @@ def demo_runs(number: int, lesson: int, lab: Lab, demo: Demo | None = None) -> N
     demo = demo or DEMOS[number]
     scratch.copy_sample(lab.workspace.parent)
     lab.settings |= demo.settings
-    flags = ["--mode", "auto"] if number < 3 <= lesson else demo.flags
+    demo_expects_no_questions = number < 3 <= lesson  # permissions came after it was written
+    flags = ["--mode", "auto"] if demo_expects_no_questions else demo.flags
     performance = Performance(demo, lambda prompt: None)
     try:
         run = lab.run_model(performance, flags, demo.stdin)
@@ -82,9 +84,11 @@ def frames_in(error: BaseException, file: str = "lesson.py") -> list[traceback.F
 
 def located(error: BaseException, file: str = "lesson.py") -> str:
     """The exception, and the innermost line of that file on its way."""
-    lines, text = [each.lineno for each in frames_in(error, file)], str(error)
+    lines = [each.lineno for each in frames_in(error, file)]
+    text = str(error)
     if isinstance(error, SyntaxError) and error.filename == file:
-        lines, text = [error.lineno], error.msg
+        lines = [error.lineno]
+        text = error.msg
     place = f" at line {lines[-1]}" if lines and lines[-1] else ""
     place += f" of {Path(file).name}" if file != "lesson.py" else ""
     return f"{type(error).__name__}{place}: {text[:300]}".removesuffix(": ")
@@ -92,7 +96,8 @@ def located(error: BaseException, file: str = "lesson.py") -> str:
 
 def is_bug(error: BaseException, lab: Lab) -> bool:
     """Not what the file raised on purpose, nor a failure that a check set up."""
-    kind, frames = type(error), frames_in(error)
+    kind = type(error)
+    frames = frames_in(error)
     if not frames or kind.__module__.split(".")[0] in ("__main__", "anthropic"):
         return False
     line = lab.file.read_bytes().splitlines()[(frames[-1].lineno or 1) - 1].decode(errors="replace")
@@ -104,11 +109,12 @@ def is_bug(error: BaseException, lab: Lab) -> bool:
 def explain(error: BaseException, lab: Lab, own: Path | None) -> str:
     if frames_in(error) or getattr(error, "filename", "") == "lesson.py":
         return f"expected it to run; got {located(error)}"
+    signs_of_an_early_end = [CutShort] if own else [CutShort, IndexError, ValueError]
     if isinstance(error, AssertionError | ValueError) and str(error).startswith("expected "):
         problem = str(error)
     elif own and isinstance(error, AssertionError) and frames_in(error, str(own)):
         problem = f"expected `{frames_in(error, str(own))[-1].line}` to hold. {error}".strip()
-    elif type(error) not in ([CutShort] if own else [CutShort, IndexError, ValueError]):
+    elif type(error) not in signs_of_an_early_end:
         return f"{CHECKS_FAULT}: {located(error, str(own or 'lesson.py'))}"
     else:  # the check looked for a request that was never made
         screen = " ".join(lab.screen().splitlines()[-2:])[-200:]
@@ -122,12 +128,21 @@ def explain(error: BaseException, lab: Lab, own: Path | None) -> str:
 
 def problem_with(file: Path, check: Check, own: Path | None = None) -> str:
     """`own` is the check's file, if it is an instructor's."""
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        lab = Lab(file, Path(folder))
-        try:
-            returned = check(lab)
-        except BaseException as error:  # the file may raise whatever it likes
-            return explain(error, lab, own)
+    try:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            problem = _problem_in(Lab(file, Path(folder)), check, own)
+            if problem and (lack := lack_of_room(folder)):  # ask before the clean-up makes room
+                return f"{CHECKS_FAULT}: {lack}"
+            return problem
+    except OSError as error:  # the submission's own were caught further in
+        return f"{CHECKS_FAULT}: it could not set up its folder: {error}"
+
+
+def _problem_in(lab: Lab, check: Check, own: Path | None) -> str:
+    try:
+        returned = check(lab)
+    except BaseException as error:  # the file may raise whatever it likes
+        return explain(error, lab, own)
     if own and returned is not None:  # a returned False would otherwise be a pass
         return f"{CHECKS_FAULT}: it returned {returned!r}. Use expect or assert to judge."
     return ""
@@ -136,7 +151,8 @@ def problem_with(file: Path, check: Check, own: Path | None = None) -> str:
 def verdicts(id: str, file: Path, folder: Path | None) -> Iterator[tuple[str, str]]:
     exercise = Exercise.load(id, folder)
     for name, check in checks_of(exercise).items():
-        yield name, (problem := problem_with(file, check, exercise.check_file))
+        problem = problem_with(file, check, exercise.check_file)
+        yield name, problem
         if f"got {Flood.__name__}" in problem:  # each further check would take as long to say so
             return
 

@@ -10,32 +10,89 @@ from pathlib import Path
 
 PYTHON_FILE = re.compile(r"\.py(\.txt)?$", re.IGNORECASE)
 IMPORT = re.compile(r"(?:from |import (?:.*, )?|.*(?:__import__|import_module)\(')classroom\b")
+_HIDDEN = "hidden, or made by a program"
+_NOT_PYTHON = "not .py or .py.txt"
+_EMPTY = "an empty folder"
+_CLOSED = "a linked or unreadable folder"
 
 
 def walk(folder: str) -> Iterator[tuple[str, str]]:
     """Each path in it, and a reason if it is to be passed over."""
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name.lower()):
         if entry.name.startswith(".") or entry.name in ("__MACOSX", "__pycache__"):
-            yield entry.path, "hidden, or made by a program"
+            yield entry.path, _HIDDEN
         elif not os.path.isdir(entry):
-            yield entry.path, "" if PYTHON_FILE.search(entry.name) else "not .py or .py.txt"
+            yield entry.path, "" if PYTHON_FILE.search(entry.name) else _NOT_PYTHON
         elif entry.is_symlink() or not os.access(entry, os.R_OK | os.X_OK):
-            yield entry.path, "a linked or unreadable folder"
+            yield entry.path, _CLOSED
         elif os.path.exists(os.path.join(entry, "pyvenv.cfg")):
             yield entry.path, "a virtual environment"
         else:
-            yield from walk(entry.path)
+            inside = list(walk(entry.path))
+            yield from inside
+            if all(reason == _HIDDEN for _, reason in inside):
+                yield entry.path, _EMPTY
+
+
+def _expanded(patterns: list[str]) -> list[str]:
+    """Windows' shells leave wildcards to the program."""
+    names = []
+    for pattern in patterns:
+        matches = [] if os.path.exists(pattern) else sorted(glob.glob(pattern))
+        names += matches or [pattern]
+    return names
 
 
 def find(patterns: list[str]) -> dict[str, str]:
     """As `walk`. A file that is asked for by name is never passed over."""
     found: dict[str, str] = {}
-    for pattern in patterns:  # Windows' shells leave wildcards to the program
-        names = [pattern] if os.path.exists(pattern) else sorted(glob.glob(pattern)) or [pattern]
-        for name in names:
-            for path, reason in walk(name) if os.path.isdir(name) else [(name, "")]:
-                found[path] = reason and found.get(path, reason)
+    for name in _expanded(patterns):
+        if os.path.isdir(name):
+            for path, reason in walk(name):
+                found.setdefault(path, reason)
+        else:
+            found[name] = ""
     return found
+
+
+def without_code(patterns: list[str]) -> list[list[str]]:
+    """For each submission that has no Python file, the paths that stand for it."""
+    folders = [name for name in _expanded(patterns) if os.path.isdir(name)]
+    groups = []
+    for folder in folders:
+        found = dict(walk(folder))
+        code = [Path(path) for path, reason in found.items() if not reason]
+        others = [
+            path for path, reason in found.items() if reason in (_NOT_PYTHON, _EMPTY, _CLOSED)
+        ]
+        is_one_students = len(folders) > 1 and len(code) <= 1  # as from class/*
+        if not is_one_students:
+            groups += _by_student(others, code, Path(folder))
+        elif not code:
+            groups.append(others or [folder])
+    return groups
+
+
+def _by_student(others: list[str], code: list[Path], top: Path) -> list[list[str]]:
+    """The other paths that go with none of the code. Files in one subfolder are one student's."""
+    groups: dict[Path, list[str]] = {}
+    for name in others:
+        path = Path(name)
+        if not any(_goes_with(path, each, top) for each in code):
+            stands_alone = path.parent == top or os.path.isdir(path)
+            groups.setdefault(path if stands_alone else path.parent, []).append(name)
+    return list(groups.values())
+
+
+def _goes_with(other: Path, code: Path, top: Path) -> bool:
+    """Whether two paths are from one student: they share a name, or a folder below the top."""
+    if other.parent == top and code.parent == top:
+        return other.stem.lower() == PYTHON_FILE.sub("", code.name).lower()
+    if top in (other.parent, code.parent):
+        return False
+    if os.path.isdir(other):  # perhaps a student, in a section
+        return other.is_relative_to(code.parent)
+    return other.is_relative_to(code.parent) or code.is_relative_to(other.parent)
 
 
 def note_on(file: str, known: dict[str, str]) -> str:
@@ -46,9 +103,12 @@ def note_on(file: str, known: dict[str, str]) -> str:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             tree = ast.parse(Path(file).read_bytes())
-        shape, kinds = ast.dump(tree), ast.Import | ast.ImportFrom | ast.Call
+        shape = ast.dump(tree)
         notes = [note for note, source in known.items() if ast.dump(ast.parse(source)) == shape]
+        kinds = ast.Import | ast.ImportFrom | ast.Call
         uses = (ast.unparse(node) for node in ast.walk(tree) if isinstance(node, kinds))
-        return "; ".join(notes + ["imports classroom"] * any(map(IMPORT.match, uses)))
+        if any(map(IMPORT.match, uses)):
+            notes.append("imports classroom")
+        return "; ".join(notes)
     except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
         return ""  # the judge says what is wrong with it

@@ -14,7 +14,7 @@ from classroom import Refusal, submissions
 from classroom.__main__ import main
 from classroom.course import ROOT, lesson_source
 from classroom.exercise import Exercise
-from classroom.grade import as_text, grade
+from classroom.grade import as_text, grade, write_sheet
 from classroom.judge import CHECKS_FAULT, judge
 from tests.helpers.support import is_dead, posix, wait_until
 
@@ -122,6 +122,7 @@ def test_a_file_that_hangs_dies_or_swells_is_stopped_with_all_that_it_started():
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
 def test_a_stopped_run_keeps_the_sheet_and_leaves_no_process(name):
     put("class/a.py", "1 / 0"), put("class/b.py", leaves_commands("time.sleep(60)"))
+    write_sheet(Path("grades.csv"), "1a", {"class/a.py": {"it": ""}, "class/b.py": {"it": ""}})
     command = [sys.executable, "-m", "classroom", "check", "1a", "class", "--csv", "grades.csv"]
     env = os.environ | {"PYTHONPATH": str(ROOT), "TMPDIR": str(Path.cwd())}
     with subprocess.Popen(
@@ -136,7 +137,8 @@ def test_a_stopped_run_keeps_the_sheet_and_leaves_no_process(name):
     else:
         assert grader.returncode == 128 + number and "1 of 2 unchecked" in rest
         assert all(map(is_dead, pids())) and not list(Path().glob("tmp*"))
-    assert list(sheet()) == ["a.py"]
+    rows = {name: row["result"] for name, row in sheet().items()}
+    assert rows == {"a.py": "fail", "b.py": "pass"}  # the second is from the earlier run
 
 
 @pytest.fixture
