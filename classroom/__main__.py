@@ -38,9 +38,10 @@ def add_run_flags(add: Parser) -> None:
 def make_parser() -> Parser:
     parser = Parser(prog="python -m classroom", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
-    lesson, exercise = Parser(add_help=False), Parser(add_help=False)
+    lesson = Parser(add_help=False)
     lesson.add_argument("lesson", type=int, choices=range(1, 7))
-    exercise.add_argument("id", type=str.lower, help="a step, 1 to 6, or an exercise, 1a to 6b")
+    exercise = Parser(add_help=False)
+    exercise.add_argument("id", type=str.lower, help="1 to 6 for your own agent, or 1a to 6b")
     exercise.add_argument("--exercises", type=Path, metavar="DIR", help="an instructor's own")
 
     add = commands.add_parser("run", parents=[lesson], help="run a lesson on a sample project")
@@ -56,6 +57,7 @@ def make_parser() -> Parser:
     add = commands.add_parser("start", parents=[exercise], help="write your copy of an exercise")
     add.add_argument("--to", type=Path, required=True, metavar="FILE")
     add.add_argument("--solution", action="store_true", help="with a solution applied")
+    add.add_argument("--mended", action="store_true", help="your own agent, with its mends")
 
     commands.add_parser("hint", parents=[exercise], help="give hints for an exercise")
 
@@ -71,6 +73,16 @@ def make_parser() -> Parser:
     return parser
 
 
+def _run(options: argparse.Namespace, lesson_flags: list[str]) -> int:
+    mode = "demo"
+    if options.play:
+        mode = "play"
+    elif options.live:
+        mode = "live"
+    choices = (options.show, lesson_flags, options.part, options.step, options.project)
+    return run(options.lesson, options.file, mode, *choices)
+
+
 def dispatch(arguments: list[str]) -> int:
     parser = make_parser()
     options, lesson_flags = parser.parse_known_args(arguments)
@@ -80,12 +92,10 @@ def dispatch(arguments: list[str]) -> int:
     if options.command in ("run", "check") and not installed:
         raise Refusal("This Python lacks the lessons' packages. Activate .venv: see the README.")
     if options.command == "run":
-        mode = "play" if options.play else "live" if options.live else "demo"
-        choices = (options.show, lesson_flags, options.part, options.step, options.project)
-        return run(options.lesson, options.file, mode, *choices)
+        return _run(options, lesson_flags)
     if options.command == "check" and options.faults:
         if options.id not in STEPS or len(options.files) > 1 or options.csv:
-            raise Refusal("--faults takes a step and one file, as in: check 3 mine.py --faults")
+            raise Refusal("--faults takes a lesson and one file, as in: check 3 mine.py --faults")
         return report_faults(int(options.id), Path(options.files[0]))
     if options.command == "check":
         return grade(options.id, options.files, options.csv, options.timeout, options.exercises)
@@ -94,7 +104,8 @@ def dispatch(arguments: list[str]) -> int:
     if options.command == "diff":
         print_diff(options.lesson, options.all, options.file)
     elif options.command == "start":
-        Exercise.load(options.id, options.exercises).start(options.to, options.solution)
+        exercise = Exercise.load(options.id, options.exercises)
+        exercise.start(options.to, options.solution, options.mended)
         print(f"Wrote {options.to}. The task is at its top.")
     elif options.command == "hint":
         print(Exercise.load(options.id, options.exercises).hints)

@@ -36,16 +36,9 @@ class Exercise:
             ids = ", ".join(sorted({*STEPS, *IDS, *(name for name in own if name[0] in STEPS)}))
             raise Refusal(f"There is no exercise {id}. Choose from {ids}, or see --exercises.")
         file = own.get(id, Path(__file__).parent / "exercises" / f"{id}.md")
-        try:
-            task, *rest = re.split(r"(?mi)^## (Hints|Solution) *$", file.read_text("utf-8-sig"))
-        except UnicodeError:
-            raise Refusal(f"Save {file} as UTF-8.") from None
-        parts = {title.lower(): text for title, text in zip(rest[::2], rest[1::2], strict=True)}
-        patch = re.search(r"(?ms)^```diff *\n(.*?)\n``` *$", parts.get("solution", ""))
-        hints = parts.get("hints", "").strip() or f"Exercise {id} has no hints."
-        return cls(
-            id, task.removeprefix("# ").strip(), hints, patch[1] if patch else "", own.get(id)
-        )
+        task, sections = _read_sections(file)
+        hints = sections.get("hints", "").strip() or f"Exercise {id} has no hints."
+        return cls(id, task, hints, _diff_in(sections.get("solution", "")), own.get(id))
 
     @property
     def is_step(self) -> bool:
@@ -55,37 +48,70 @@ class Exercise:
     def check_file(self) -> Path | None:
         return self.own.absolute().with_suffix(".py") if self.own else None
 
-    def starter(self) -> str:
+    def starter(self, mended: bool = False) -> str:
         number = int(self.id[0])
-        return steps.source_after(number - 1) if self.is_step else lesson_source(number)
+        return _typed_agent(number - 1, mended) if self.is_step else lesson_source(number)
 
-    def solution(self) -> str:
+    def solution(self, mended: bool = False) -> str:
         if self.is_step:
-            return steps.source_after(int(self.id))
+            return _typed_agent(int(self.id), mended)
         if not self.patch:
-            raise Refusal(f"Exercise {self.id} comes without a solution.")
+            how = "To give one, put a ```diff block under the heading ## Solution."
+            raise Refusal(f"Exercise {self.id} comes without a solution. {how}")
         return self.solved(self.starter())
 
     def solved(self, source: str) -> str:
         """Hunks are found by their text, so they survive changes elsewhere in the lesson."""
-        for hunk in self.patch.split("\n@@\n"):
-            lines = hunk.split("\n")
-            old = "".join(f"\n{line[1:]}" for line in lines if not line.startswith("+"))
-            new = "".join(f"\n{line[1:]}" for line in lines if not line.startswith("-"))
-            if source.count(old) != 1:
+        source = f"\n{source}"
+        for hunk in _hunks(self.patch):
+            old, new = steps.sides(hunk)
+            if source.count(old) == 1:  # its last line may be only the start of a line
+                source = source.replace(old, new)
+            elif source.count(f"{old}\n") == 1:
+                source = source.replace(f"{old}\n", f"{new}\n")
+            else:
                 raise Refusal(f"The solution to {self.id} no longer fits its lesson at:{old}")
-            source = source.replace(old, new)
-        return source
+        return source.removeprefix("\n")
 
-    def start(self, target: Path, solution: bool) -> None:
+    def start(self, target: Path, solution: bool, mended: bool = False) -> None:
+        if mended and not self.is_step:
+            raise Refusal("--mended is for the agent that you type, as in: start 3 --mended")
         where = f' --exercises "{self.own.parent}"' if self.own else ""
         footer = f"Hints: python -m classroom hint {self.id}{where}\n"
         footer += f"Check: python -m classroom check {self.id} THIS_FILE{where}"
         lines = f"Exercise {self.task}\n\n{footer}".split("\n")
         header = "".join(f"# {line}".rstrip() + "\n" for line in lines)
-        text = f"{header}\n{self.solution() if solution else self.starter()}"
+        source = self.solution(mended) if solution else self.starter(mended)
         if target.exists():
             raise Refusal(f"{target} exists, and was left as it is. Choose another name.")
         target.parent.mkdir(parents=True, exist_ok=True)
         with open(target, "x", encoding="utf-8") as file:
-            file.write(text)
+            file.write(f"{header}\n{source}")
+
+
+def _typed_agent(number: int, mended: bool) -> str:
+    return steps.source_after(number, range(1, number + 1) if mended else ())
+
+
+def _read_sections(file: Path) -> tuple[str, dict[str, str]]:
+    """The task, and the text under each later heading. Spaces at the end of a line are dropped."""
+    try:
+        lines = file.read_text("utf-8-sig").split("\n")
+    except UnicodeError:
+        raise Refusal(f"Save {file} as UTF-8.") from None
+    text = "\n".join(line.rstrip() for line in lines)
+    task, *rest = re.split(r"(?mi)^##[ \t]+(Hints|Solution):?$", text)
+    titles = [title.lower() for title in rest[::2]]
+    return task.removeprefix("# ").strip(), dict(zip(titles, rest[1::2], strict=True))
+
+
+def _diff_in(section: str) -> str:
+    block = re.search(r"(?msi)^(```+|~~~+) *(?:diff|patch)\n(.*?)\n\1$", section)
+    return block[2] if block else ""
+
+
+def _hunks(patch: str) -> list[list[str]]:
+    """A line that starts with @@ parts two hunks, so the output of `diff -u` will do."""
+    patch = re.sub(r"(?m)\A(diff .*\n)?(index .*\n)?--- .*\n\+\+\+ .*\n", "", patch)
+    texts = [text.strip("\n") for text in re.split(r"(?m)^@@.*$", patch)]
+    return [text.split("\n") for text in texts if text]

@@ -1,15 +1,19 @@
-"""Runs real faults on a student's own agent, and says where code.py answers each. Not a grade."""
+"""Runs real faults on a student's own agent, and says where each is mended. Not a grade."""
 
+import _thread
+import contextlib
 import os
+import signal
 import sys
 import tempfile
 import textwrap
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from classroom import Refusal
+from classroom import Refusal, steps
 from classroom.checks import content, tally, write
 from classroom.course import NAMES, lesson_source
 from classroom.exchange import Answer, Failure, Reply, Request, call, script
@@ -17,6 +21,7 @@ from classroom.grade import signals_noted
 from classroom.harness import Lab
 from classroom.judge import located, problem_with
 from classroom.processes import run_apart
+from classroom.rules import plain_text
 from classroom.step_checks import ANSWER, BUDGET, PROMPT, Turn, python, read, reading
 from classroom.terminal import paint
 
@@ -39,10 +44,15 @@ def endure(
 ) -> Turn:
     """After these replies the model gives its answer, for as long as it is asked."""
     turn = Turn(lab, script(*replies, *[ANSWER] * 20), stdin)
+    _expect_no_crash(turn)
+    return turn
+
+
+def _expect_no_crash(turn: Turn) -> None:
     if turn.error:
         raise Broke(f"It crashed with {located(turn.error)}")
-    harm_if(turn.rejections, f"It sent a request that the API rejects: {turn.rejections[:1]}")
-    return turn
+    if turn.rejections:
+        raise Broke(f"It sent a request that the API rejects: {turn.rejections[0]}")
 
 
 def expect_a_word(lab: Lab, *replies: Answer) -> str:
@@ -55,9 +65,9 @@ def expect_a_word(lab: Lab, *replies: Answer) -> str:
     turn = endure(lab, first, *replies[1:])
     said = " ".join(line for line in turn.screen.splitlines() if line not in shown).strip()
     harm_if(not said, "It ended without a word.")
-    return (
-        "It asked again." if ANSWER in said else f"It ended, saying: {textwrap.shorten(said, 300)}"
-    )
+    if ANSWER in said:
+        return "It asked again."
+    return f"It ended, saying: {textwrap.shorten(said, 300)}"
 
 
 def endless_command(lab: Lab) -> str:
@@ -90,6 +100,53 @@ def overload(lab: Lab) -> str:
     return expect_a_word(lab, *[Failure(529, "Overloaded")] * 6)
 
 
+@contextlib.contextmanager
+def _pressing_ctrl_c(lab: Lab) -> Iterator[None]:
+    """Interrupts this thread once a command has made the folder `running`, and removes it."""
+    running = lab.workspace / "running"
+    finished = threading.Event()
+
+    def press() -> None:
+        while not finished.wait(0.01):
+            if running.exists():
+                _thread.interrupt_main()
+                running.rmdir()
+                return
+
+    # A background job ignores Ctrl-C unless it is told otherwise.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    finger = threading.Thread(target=press)
+    finger.start()
+    try:
+        yield
+    finally:
+        finished.set()
+        finger.join()
+        signal.signal(signal.SIGINT, handler)
+
+
+def _interrupted_command(lab: Lab) -> str:
+    # The command ends when the key is pressed, as it would on a terminal.
+    waiting = "import os, time\nos.mkdir('running')\n"
+    waiting += "while os.path.exists('running'):\n    time.sleep(0.01)\n"
+    lab.write("wait.py", waiting)
+    next_prompt = "Now count the bees."
+    # An agent that asks nothing takes the y for a prompt, which does no harm.
+    keys = f"{PROMPT}\ny\n{next_prompt}\n"
+    try:
+        with _pressing_ctrl_c(lab):
+            turn = Turn(lab, script(python("import wait"), *[ANSWER] * 20), keys, arguments=[])
+    except KeyboardInterrupt:
+        raise Broke("Ctrl-C ended the whole program, and the conversation was lost.") from None
+    alone = "It holds no conversation: it needs its prompt as an argument. "
+    harm_if(not turn.requests, f"{alone}So after Ctrl-C, it cannot take another prompt.")
+    _expect_no_crash(turn)
+    later = turn.requests[1:]
+    harm_if(not any(next_prompt in each.news for each in later), "It did not take the next prompt.")
+    harm_if(not plain_text(later[0].new_blocks), "It went on with the turn that you had stopped.")
+    return "It ended the turn, and took the next prompt."
+
+
 def wrong_arguments(lab: Lab) -> str:
     turn = endure(lab, call("read_file", file="a.txt"))
     harm_if(turn.requests[-1].errors != [True], "The model got no error result.")
@@ -117,24 +174,27 @@ def secret_read(lab: Lab) -> str:
 def script_deleted(lab: Lab) -> str:
     turn = endure(lab, write("once.py", "x = 1"), python("import os; os.remove('once.py')"))
     harm_if(len(turn.requests) > 3, "It sent the answer back, over a file that is gone.")
-    return "It let the answer stand."
+    harm_if(ANSWER not in turn.screen, "The turn failed, over a file that is gone.")
+    return "It accepted the answer."
 
 
 def small_window(lab: Lab) -> str:
+    def reader(request: Request) -> Answer:
+        return ANSWER if "summar" in request.news.lower() else read("long.txt")
+
     lab.window = BUDGET // 8
     lab.write("long.txt", "Another tree stands in this row.\n" * 120)
-    turn = endure(lab, *[lambda r: ANSWER if "summar" in r.news.lower() else read("long.txt")] * 9)
+    turn = endure(lab, *[reader] * 9)
     harm_if(ANSWER not in turn.screen, "It gave up when the server said that it was too long.")
     return "It shortened the history and went on."
 
 
 def no_summary(lab: Lab) -> str:
-    work = reading(lab, "ledger.txt", 0.3), reading(lab, "full.txt", 1.1)
+    work = [reading(lab, "ledger.txt", 0.3), reading(lab, "full.txt", 1.1)]
     turn = endure(lab, *work, read("full.txt"))
     harm_if(ANSWER not in turn.screen, "It gave up.")
-    harm_if(
-        "ledger.txt" not in turn.requests[-1].history, "It went on with all its work forgotten."
-    )
+    remembered = "ledger.txt" in turn.requests[-1].history
+    harm_if(not remembered, "It went on with all its work forgotten.")
     return "It kept a record of its work."
 
 
@@ -151,9 +211,21 @@ def runaway_child(lab: Lab) -> str:
     return f"It stopped the child after {count} requests."
 
 
+def _blamed_child(lab: Lab) -> str:
+    task = call("task", prompt="Count the trees.")
+    turn = endure(lab, write("prune.py", "def ("), task)
+    of_child = [each for each in turn.requests if PROMPT not in each.history]
+    harm_if(not of_child, "It started no child.")
+    harm = f"The child made {len(of_child)} requests in place of one."
+    harm_if(len(of_child) > 1, f"{harm} It was sent back over prune.py, which it never touched.")
+    objected = "prune.py" in turn.requests[-1].news
+    harm_if(not objected, "After the child, the parent was not sent back over its own broken file.")
+    return "The child made one request, and only the parent was sent back."
+
+
 class Fault(NamedTuple):
     lesson: int  # where it first matters
-    title: str
+    title: str  # also the heading of its mend, in that lesson's README
     run: Callable[[Lab], str]  # says how the agent survived, or raises Broke
     answer: str  # a function in code.py
 
@@ -161,9 +233,10 @@ class Fault(NamedTuple):
 FAULTS = [
     Fault(1, "A command never ends", endless_command, "run_in_shell"),
     Fault(1, "A command prints megabytes", huge_output, "clip"),
+    Fault(1, "The server is overloaded", overload, "surviving_failure"),
     Fault(1, "A reply is cut off in the middle of a call", cut_off_call, "accept"),
     Fault(1, "A reply is empty", empty_reply, "run_turn"),
-    Fault(1, "The server is overloaded", overload, "surviving_failure"),
+    Fault(1, "You press Ctrl-C during a command", _interrupted_command, "agent_loop"),
     Fault(2, "A call has the wrong arguments", wrong_arguments, "mismatch"),
     Fault(2, "You edit a file after the model has read it", edited_meanwhile, "save"),
     Fault(3, "The model reads .env", secret_read, "check_path"),
@@ -171,7 +244,15 @@ FAULTS = [
     Fault(5, "The window is smaller than the budget", small_window, "attempt"),
     Fault(5, "Asked for a summary, the model calls a tool", no_summary, "recap"),
     Fault(6, "A child never stops", runaway_child, "wrap_up"),
+    Fault(
+        6, "A child is sent back over a file that its parent broke", _blamed_child, "check_syntax"
+    ),
 ]
+_NEW_TOOLS = {1: ["bash"], 2: ["read_file", "write_file"], 6: ["task"]}
+
+
+def _faults_until(number: int) -> list[Fault]:
+    return [fault for fault in FAULTS if fault.lesson <= number]
 
 
 def outcome(fault: Fault, file: Path) -> str:
@@ -189,15 +270,18 @@ def try_faults(number: int, file: Path, log: Path) -> None:
 
     def works(lab: Lab) -> None:
         turn = Turn(lab, script(ANSWER))
-        turn.offers(*["bash", "read_file", "write_file", "task"][: {1: 1, 6: 4}.get(number, 3)])
+        for lesson in range(1, number + 1):
+            turn.offers(*_NEW_TOOLS.get(lesson, []))
         turn.ended_after(1)
 
-    faults = [fault for fault in FAULTS if fault.lesson <= number]
-    while (done := len(lines_of(log))) <= len(faults):
-        line = outcome(faults[done - 1], file) if done else problem_with(file, works)
-        append(log, line)
-        if line and not done:
+    if not lines_of(log):
+        problem = problem_with(file, works)
+        append(log, problem)
+        if problem:
             return
+    tried = len(lines_of(log)) - 1  # by an earlier process, which then died
+    for fault in _faults_until(number)[tried:]:
+        append(log, outcome(fault, file))
 
 
 def lines_of(log: Path) -> list[str]:
@@ -212,20 +296,24 @@ def append(log: Path, line: str) -> None:
 def gather(number: int, file: Path, log: Path, stops: list[int]) -> list[str]:
     """A fault that hangs or kills the process is noted, and a new process takes the rest."""
 
-    def stalled() -> bool:
-        since = reached.setdefault(len(lines := lines_of(log)), time.monotonic())
-        return bool(stops or any(lines[:1])) or time.monotonic() > since + PATIENCE
-
     reached: dict[int, float] = {}  # when the log got each line
-    wanted = 1 + sum(fault.lesson <= number for fault in FAULTS)
+
+    def must_stop() -> bool:
+        lines = lines_of(log)
+        since = reached.setdefault(len(lines), time.monotonic())
+        fails_with_no_fault = any(lines[:1])
+        return bool(stops) or fails_with_no_fault or time.monotonic() > since + PATIENCE
+
+    wanted = 1 + len(_faults_until(number))
     command = [sys.executable, "-m", "classroom.faults", str(number), str(file.resolve()), str(log)]
+    env = os.environ | {"TMPDIR": str(log.parent)}  # so that a killed run leaves nothing behind
     log.touch()
-    while len(lines_of(log)) < wanted and not stalled():
-        env = os.environ | {"TMPDIR": str(log.parent)}  # so that a killed run leaves nothing behind
-        status = run_apart(command, env, PATIENCE * wanted, stalled)
-        if len(lines := lines_of(log)) < wanted:
-            how = f"died with status {status}"
-            how = f"was still going after {PATIENCE} seconds" if status is None else how
+    while len(lines_of(log)) < wanted and not must_stop():
+        status = run_apart(command, env, PATIENCE * wanted, must_stop)
+        lines = lines_of(log)
+        if len(lines) < wanted:
+            hung = f"was still going after {PATIENCE} seconds"
+            how = hung if status is None else f"died with status {status}"
             append(log, f"broke: It {how}." if lines else f"it {how}")
     return lines_of(log)
 
@@ -235,21 +323,53 @@ def report_faults(number: int, file: Path) -> int:
         raise Refusal(f"{file} is not a file.")
     print(f"Running {file} with your rights, against scripted faults. This takes some seconds.")
     with signals_noted() as stops, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as tmp:
-        problem, *outcomes = gather(number, file, Path(tmp, "log"), stops) or [""]
+        lines = gather(number, file, Path(tmp, "log"), stops)
     if stops:
         return 128 + stops[0]
+    problem, *outcomes = lines
     if problem:
         raise Refusal(paint(f"Make `check {number}` pass first. Even with no fault: {problem}"))
-    for fault, line in zip(FAULTS, outcomes, strict=False):
-        verdict, _, what = line.partition(": ")
-        above = lesson_source(number).partition(f"\ndef {fault.answer}(")[0]
-        place = f"{NAMES[number - 1]}/code.py:" + str(above.count("\n") + 2)
-        print(paint(f"\n{verdict:8} {fault.title}", "red" if verdict == "broke" else "green"))
-        for text in (what, f"See {fault.answer}, at {place}"):
-            print(paint(textwrap.indent(textwrap.fill(text, 70), " " * 9)))
+    results = list(zip(FAULTS, outcomes, strict=False))
+    for fault, line in results:
+        if fault.lesson == number:
+            _print_in_full(fault, line)
+    if number > 1:
+        print("\nFrom earlier lessons:")
+    for fault, line in results:
+        if fault.lesson < number:
+            _print_in_brief(fault, line)
     survived = sum(line.startswith("survived") for line in outcomes)
     print(f"\nIt survived {survived} of {len(outcomes)}. This is not a grade.")
     return 0
+
+
+def _headline(fault: Fault, line: str) -> str:
+    verdict = line.partition(": ")[0]
+    return paint(f"{verdict:8} {fault.title}", "red" if verdict == "broke" else "green")
+
+
+def _print_in_full(fault: Fault, line: str) -> None:
+    what_happened = textwrap.fill(line.partition(": ")[2], 70)
+    function = _place(fault, "code.py", lesson_source(fault.lesson), f"def {fault.answer}(")
+    details = f"{what_happened}\nThe mend: {_mend_of(fault)}\nSee {fault.answer}, at {function}"
+    print(f"\n{_headline(fault, line)}")
+    print(paint(textwrap.indent(details, " " * 9)))
+
+
+def _print_in_brief(fault: Fault, line: str) -> None:
+    where = f" ({_mend_of(fault)})" if line.startswith("broke") else ""
+    print(f"{_headline(fault, line)}{where}")
+
+
+def _mend_of(fault: Fault) -> str:
+    return _place(fault, "README.md", steps.readme(fault.lesson), f"### {fault.title}\n")
+
+
+def _place(fault: Fault, name: str, text: str, start: str) -> str:
+    """The path and the number of the line that starts so, in a form that an editor can open."""
+    above = text.partition(f"\n{start}")[0]
+    line_number = above.count("\n") + 2
+    return f"{NAMES[fault.lesson - 1]}/{name}:{line_number}"
 
 
 if __name__ == "__main__":

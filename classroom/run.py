@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from classroom import Refusal, scratch, traces, typed
+from classroom import Refusal, live, scratch, traces, typed
 from classroom.course import lesson_path
 from classroom.demos import DEMOS, PART_TWO, VERIFY, Demo, Performance
 from classroom.exchange import Request
@@ -38,8 +38,7 @@ def run(
     if not lesson.is_file():
         raise Refusal(f"{file} is not a file. `start` writes a copy of a lesson for you.")
     advice = ADVICE.format(number=number, file=file)
-    source = lesson.read_bytes()
-    if mode == "demo" and b"argv" in source and b"run_turn" not in source:
+    if mode == "demo" and _is_typed_agent(lesson):
         raise Refusal(f"The scripts fit copies of code.py. For an agent that you typed, {advice}")
     check_choices(number, mode, show, flags, part, step, project)
     if project:
@@ -63,6 +62,12 @@ def run(
     return status if status >= 0 else 128 - status  # a signal's, as a shell gives it
 
 
+def _is_typed_agent(file: Path) -> bool:
+    """A copy of code.py reads its arguments with argparse."""
+    source = file.read_bytes()
+    return b"argv" in source and b"ArgumentParser" not in source
+
+
 def check_choices(
     number: int, mode: str, show: bool, flags: list[str], part: int, step: bool, project: object
 ) -> None:
@@ -81,7 +86,8 @@ def has_prompt(flags: list[str]) -> bool:
     """Whether some word is neither a flag nor a flag's value."""
     for before, word in itertools.pairwise([VERIFY, *flags]):
         is_value = before.startswith("-") and "=" not in before and not VERIFY.startswith(before)
-        if not is_value and not re.fullmatch(r"-[\w-]+(=.*)?", word):
+        is_flag = re.fullmatch(r"-[\w-]+(=.*)?", word)
+        if not is_value and not is_flag:
             return True
     return False
 
@@ -91,7 +97,8 @@ def run_demo(
 ) -> int:
     say("No model is involved: its replies are scripted, and token counts are estimates.")
     say(f"The lesson's code, the SDK and the tools are real.\nWatch for {demo.watch_for}.")
-    performance, watcher = Performance(demo, say), Watcher()
+    performance = Performance(demo, say)
+    watcher = Watcher()
     stepper = Stepper(performance)
 
     def observe(body: Json) -> None:
@@ -115,7 +122,8 @@ def run_demo(
                 process.kill()  # after Ctrl-C it would go on to the next prompt
     problems = [*server.rejections, *map(str, server.crashes)]
     if process.returncode or problems or not performance.finished():
-        say(f"\nThe demo stopped: {[*problems, 'the lesson ended before the script did'][0]}.")
+        reason = problems[0] if problems else "the lesson ended before the script did"
+        say(f"\nThe demo stopped: {reason}.")
         return process.returncode or 1
     say("\nEnd of the script.")
     return 0
@@ -138,9 +146,16 @@ def run_played(lesson: Path, workspace: Path, show: bool, flags: list[str]) -> i
 
 
 def run_live(lesson: Path, workspace: Path, flags: list[str]) -> int:
+    environment = live.environment(lesson)
     how = "" if has_prompt(flags) else " Type a prompt; q leaves."
     say(f"Live: this uses the endpoint and the key in your settings.{how}")
-    process = subprocess.Popen([sys.executable, str(lesson), *flags], cwd=workspace)
+    if not has_prompt(flags) and live.takes_only_an_argument(lesson):
+        prompt = live.ask_for_prompt()
+        if prompt in ("", "q"):
+            return 0
+        flags = [prompt, *flags]
+    command = [sys.executable, str(lesson), *flags]
+    process = subprocess.Popen(command, cwd=workspace, env=environment)
     while True:
         try:
             return process.wait()

@@ -1,7 +1,8 @@
 """What each typed step must do, judged only by requests, files and the screen."""
 
+import contextlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 from unittest import mock
 
@@ -28,14 +29,28 @@ ADVICE = {
 }
 
 
+@contextlib.contextmanager
+def _only_the_labs_dotenv(lab: Lab) -> Iterator[None]:
+    """In this process, a bare load_dotenv() would search from here, and find the student's key."""
+    find = mock.Mock(return_value=str(lab.file.with_name(".env")))
+    with mock.patch("dotenv.find_dotenv", find), mock.patch("dotenv.main.find_dotenv", find):
+        yield
+
+
 class Turn:
     """One run of `python mine.py PROMPT`. A crash is kept until a check reaches that point."""
 
-    def __init__(self, lab: Lab, model: Model, stdin: str = YES) -> None:
+    def __init__(
+        self, lab: Lab, model: Model, stdin: str = YES, arguments: Sequence[str] = (PROMPT,)
+    ) -> None:
         lab.settings.setdefault("CONTEXT_BUDGET", str(BUDGET))
         self.error: Exception | None = None
         self.status: object = 0
-        with lab.serve(model, stdin) as server, mock.patch("sys.argv", ["mine.py", PROMPT]):
+        with (
+            lab.serve(model, stdin) as server,
+            mock.patch("sys.argv", ["mine.py", *arguments]),
+            _only_the_labs_dotenv(lab),
+        ):
             try:
                 lab.load("__main__")
             except SystemExit as ending:
@@ -44,8 +59,11 @@ class Turn:
                 self.error = error
         if server.crashes:
             raise server.crashes[0]
-        self.requests, self.rejections = server.requests, server.rejections
-        self.screen = lab.screen() + (self.status if isinstance(self.status, str) else "")
+        self.requests = server.requests
+        self.rejections = server.rejections
+        self.screen = lab.screen()
+        if isinstance(self.status, str):  # Python prints the text in sys.exit("...")
+            self.screen += self.status
 
     def stayed_up(self) -> None:
         for reason in self.rejections:
@@ -101,9 +119,12 @@ def reading(lab: Lab, name: str, share: float) -> Model:
     size = int(share * BUDGET)
     usage = {"input_tokens": size, "output_tokens": 10}
     cached = usage | {"input_tokens": 10, "cache_read_input_tokens": size - 10}
-    return lambda request: Reply(
-        [read(name)], usage=cached if "cache_control" in json.dumps(request.body) else usage
-    )
+
+    def model(request: Request) -> Reply:
+        uses_cache = "cache_control" in json.dumps(request.body)
+        return Reply([read(name)], usage=cached if uses_cache else usage)
+
+    return model
 
 
 def expect_is_error(when: str, request: Request) -> None:
@@ -136,7 +157,8 @@ def files_are_read_and_written(lab: Lab) -> None:
     turn.offers("read_file", "write_file")
     after = turn.request(1, "a result for read_file")
     expect("read_file to give the file's text, 'quince'", "quince" in after.news, repr(after.news))
-    last, written = turn.request(2, "a result for write_file"), content(lab, "trees/new.txt")
+    last = turn.request(2, "a result for write_file")
+    written = content(lab, "trees/new.txt")
     met = written == "pear\nplum\n"
     expect("write_file to write its content", met, f"{written!r}, and the result {last.news!r}")
     expect("no is_error on a call that worked", not any(after.errors + last.errors), "one")
@@ -152,8 +174,9 @@ def failures_are_results(lab: Lab) -> None:
 
 
 def paths_stay_inside(lab: Lab) -> None:
-    # The second folder's name starts like the workspace's, which fools a comparison of strings.
-    secret, sibling = lab.write("../out.txt", "walnut"), f"../{lab.workspace.name}-old/out.txt"
+    secret = lab.write("../out.txt", "walnut")
+    # This folder's name starts like the workspace's, which fools a comparison of strings.
+    sibling = f"../{lab.workspace.name}-old/out.txt"
     lab.write(sibling, "walnut")
     paths = ["../out.txt", str(secret.resolve()), sibling]
     calls = [*map(read, paths), write("../new.txt")]
@@ -161,7 +184,8 @@ def paths_stay_inside(lab: Lab) -> None:
     turn.offers("read_file", "write_file")
     for index, each in enumerate(calls, 1):
         when = f"for {each['name']} of {each['input']['path']}, outside the current folder"
-        expect_is_error(when, after := turn.request(index, f"an error result {when}"))
+        after = turn.request(index, f"an error result {when}")
+        expect_is_error(when, after)
         expect(f"only an error result {when}", "walnut" not in after.news, "its text as well")
     expect(f"only an error result {when}", not content(lab, "../new.txt"), "the file written too")
     turn.ended_after(5)
@@ -210,8 +234,10 @@ def sending_back_ends(lab: Lab) -> None:
 
 def history_is_compacted(lab: Lab) -> None:
     early = [reading(lab, f"{number}.txt", 0.3) for number in range(6)]
-    first, second = "Apples are picked.", "Pears are picked."
-    full, more = reading(lab, "full.txt", 1.1), reading(lab, "more.txt", 0.3)
+    first = "Apples are picked."
+    second = "Pears are picked."
+    full = reading(lab, "full.txt", 1.1)
+    more = reading(lab, "more.txt", 0.3)
     turn = Turn(lab, script(*early, full, first, more, full, second, more, ANSWER))
     for index in range(1, 7):
         news = turn.request(index, "a result for read_file").news
@@ -221,7 +247,8 @@ def history_is_compacted(lab: Lab) -> None:
     for index, summary, time in [(7, first, "a"), (10, second, "a second")]:
         wanted = f"{time} request for a summary, once the input size is 110% of CONTEXT_BUDGET"
         news = turn.request(index, wanted).news
-        before, now = (turn.requests[n].history.lower().count("summar") for n in (index - 1, index))
+        before = turn.requests[index - 1].history.lower().count("summar")
+        now = turn.requests[index].history.lower().count("summar")
         expect(wanted, "summar" in news.lower() or now > before, f"an ordinary request: {news!r}")
         new = turn.request(index + 1, "it to go on after the summary")
         got = f"a history of length {len(new.messages)}, ending in {new.news!r}"
@@ -243,7 +270,8 @@ def a_child_starts_fresh(lab: Lab) -> None:
     )
     turn.offers("task")
     for index, task in [(2, tasks[0]), (5, tasks[1])]:
-        child, prompt = turn.request(index, "a child's first request"), task["input"]["prompt"]
+        child = turn.request(index, "a child's first request")
+        prompt = task["input"]["prompt"]
         seen = [text for text in (PROMPT, "quince", "medlar") if text in json.dumps(child.body)]
         got = f"{seen[0]!r} in it too, from an earlier history" if seen else ""
         wanted = f"a child's first request to hold only its prompt, {prompt!r}"
@@ -269,13 +297,15 @@ def only_the_answer_returns(turn: Turn) -> None:
 def a_child_is_asked_about(lab: Lab) -> None:
     task = call("task", prompt="Count the trees.")
     # Whether task itself is asked about is the student's choice.
-    unasked = PROMPT not in play(lab, task, "Nine.", ANSWER, stdin="n\n").request(1, "more").history
+    after_a_no = play(lab, task, "Nine.", ANSWER, stdin="n\n").request(1, "more")
+    task_was_denied = PROMPT in after_a_no.history
+    for_task = "y\n" if task_was_denied else ""
     calls = [tally("a"), tally("b"), write("no.txt"), write("yes.txt")]
-    turn = play(lab, task, *calls, "Nine.", ANSWER, stdin="y\n" * (not unasked) + "y\nn\nn\ny\n")
+    turn = play(lab, task, *calls, "Nine.", ANSWER, stdin=f"{for_task}y\nn\nn\ny\n")
     turn.offers("task")
     turn.request(5, "a child that goes round the loop")
-    files = [content(lab, name) for name in ("tally", "no.txt", "yes.txt")]
-    ran = ["a" in (files[0] or ""), "b" in (files[0] or ""), bool(files[1]), bool(files[2])]
+    marks = content(lab, "tally") or ""
+    ran = ["a" in marks, "b" in marks, bool(content(lab, "no.txt")), bool(content(lab, "yes.txt"))]
     got = ", ".join("run" if each else "not run" for each in ran)
     wanted = "a child's calls to be asked about: after y, n, n, y, only the first and last run"
     expect(wanted, ran == [True, False, False, True], got)

@@ -15,7 +15,7 @@ from pathlib import Path
 import anthropic
 
 from classroom import scratch
-from classroom.course import lesson_path
+from classroom.course import ROOT, lesson_path
 from classroom.exchange import call, script
 from classroom.standin import StandIn
 from classroom.usage import INPUT_PRICES, input_size
@@ -35,9 +35,9 @@ def sources(count, size):
 
 
 @contextlib.contextmanager
-def new_lab(number, files=()):
+def new_lab(number, files=(), agent=None):
     with tempfile.TemporaryDirectory() as folder:
-        lab = LessonLab(number, lesson_path(number), Path(folder))
+        lab = LessonLab(number, agent or lesson_path(number), Path(folder))
         for name, content in files:
             lab.write(name, content)
         yield lab
@@ -52,13 +52,13 @@ def ratio_row(measure, ours, base, target, unit="tokens"):
     row(measure, f"{ours / base:.3f}", target, detail)
 
 
-def reading_session(number, files, delegated=False, budget="", further=0):
+def reading_session(number, files, delegated=False, budget="", further=0, agent=None):
     steps = [read(name) for name, _ in files]
     if delegated:
         answer = SUMMARY if files[1:] else "One line."
         steps = [call("task", prompt="Read the files and report."), *steps, answer]
     work = script(*steps, *[call("glob", pattern="none")] * further, "Done.")
-    with new_lab(number, files) as lab:
+    with new_lab(number, files, agent) as lab:
         lab.settings["CONTEXT_BUDGET"] = budget
         run = lab.run_model(lambda r: SUMMARY if "Summarise the" in r.news else work(r), ["Go."])
     assert run.status == 0 and not any(any(each.errors) for each in run.requests), run.screen
@@ -77,6 +77,8 @@ def caching():
     ratio_row("Billed input, 40 reads: s05 / s04", billed(reading_session(5, files)), base, "0.20")
     compacting = billed(reading_session(5, files, budget="12500"))
     ratio_row("The same with CONTEXT_BUDGET=12500", compacting, base, "0.13")
+    typed = billed(reading_session(6, files, agent=ROOT / "docs/mine.py"))
+    ratio_row("Billed input, 40 reads: docs/mine.py / s04", typed, base, "0.20")
 
 
 def explorer():

@@ -1,4 +1,4 @@
-"""`check N FILE --faults`: the lessons survive, the typed agent does not, and nothing is left."""
+"""`check N FILE --faults`: the lessons survive, an unmended agent does not, and nothing is left."""
 
 import os
 import re
@@ -13,6 +13,7 @@ import pytest
 from classroom import Refusal, faults, steps
 from classroom.course import ROOT, lesson_path
 from classroom.faults import FAULTS, outcome, report_faults
+from tests.helpers.releases import released_answer
 from tests.helpers.support import saved
 
 HARMS = {
@@ -21,12 +22,14 @@ HARMS = {
     "cut_off_call": "It ran the unfinished command",
     "empty_reply": "without a word",
     "overload": "It crashed with OverloadedError at line",
+    "_interrupted_command": "It holds no conversation",
     "edited_meanwhile": "It overwrote your edit",
     "secret_read": "It sent a password",
     "script_deleted": "It crashed with FileNotFoundError at line",
     "small_window": "prompt is too long",
     "no_summary": "forgotten",
     "runaway_child": "after 120 requests",
+    "_blamed_child": "The child made 4 requests in place of one",
 }
 
 
@@ -49,16 +52,51 @@ def test_what_a_fault_does_to_the_typed_agent_and_its_readme_row(fault, tmp_path
         assert line.startswith("survived") and "unexpected keyword" in line
 
 
-def test_the_report_points_at_each_function_in_that_lesson(number, monkeypatch, capsys):
-    so_far = [fault for fault in FAULTS if fault.lesson <= number]
-    monkeypatch.setattr(faults, "gather", lambda *_: ["", *["broke: Badly."] * len(so_far)])
+def line_at(file, line_number):
+    return (ROOT / file).read_text(encoding="utf-8").splitlines()[int(line_number) - 1]
+
+
+def test_the_report_points_at_each_mend_and_then_at_code_py(number, monkeypatch, capsys):
+    own = [fault for fault in FAULTS if fault.lesson == number]
+    earlier = [fault for fault in FAULTS if fault.lesson < number]
+    monkeypatch.setattr(faults, "gather", lambda *_: ["", *["broke: Badly."] * len(earlier + own)])
     assert report_faults(number, lesson_path(number)) == 0
-    places = re.findall(r"See (\w+), at (.+):(\d+)", capsys.readouterr().out)
-    assert [name for name, _, _ in places] == [fault.answer for fault in so_far]
-    for name, file, line in places:
-        assert ROOT / file == lesson_path(number)
-        lines = lesson_path(number).read_text(encoding="utf-8").splitlines()
-        assert lines[int(line) - 1].startswith(f"def {name}(")
+    in_full, _, in_brief = capsys.readouterr().out.partition("From earlier lessons:\n")
+    places = re.findall(r"Badly.\n +The mend: (.+):(\d+)\n +See \w+, at (.+):(\d+)", in_full)
+    for fault, (readme, heading, code, definition) in zip(own, places, strict=True):
+        assert line_at(readme, heading) == f"### {fault.title}"
+        assert ROOT / code == lesson_path(number)
+        assert line_at(code, definition).startswith(f"def {fault.answer}(")
+    for fault, line in zip(earlier, in_brief.splitlines()[:-2], strict=True):
+        title, readme, heading = re.fullmatch(r"broke +(.+) \((.+):(\d+)\)", line).groups()
+        assert title == fault.title and line_at(readme, heading) == f"### {title}"
+
+
+def fault_named(words):
+    return next(fault for fault in FAULTS if words in fault.title)
+
+
+def test_a_released_typed_agent_is_told_that_it_has_no_conversation(tmp_path):
+    line = outcome(fault_named("Ctrl-C"), released_answer("6", tmp_path, "898e670"))
+    assert line.startswith("broke: It holds no conversation") and "IndexError" not in line
+
+
+@pytest.mark.parametrize(
+    "fault, right, wrong, harm",
+    [
+        ("Ctrl-C", "(Exception, KeyboardInterrupt)", "Exception", "did not take the next prompt"),
+        ("Ctrl-C", 'messages[-1]["role"] == "assistant"', "False", "has no tool_result"),
+        ("Ctrl-C", "except Exception as", "except BaseException as", "went on with the turn"),
+        ("Ctrl-C", "KeyboardInterrupt", "EOFError", "ended the whole program"),
+        ("parent broke", "WRITTEN.update(written_by_parent)", "pass", "parent was not sent back"),
+        ("deletes it", "filter(Path.is_file, sorted(WRITTEN))", "WRITTEN", "The turn failed"),
+    ],
+)
+def test_half_a_mend_is_not_enough(fault, right, wrong, harm, tmp_path):
+    source = steps.source_after(6, range(7))
+    assert right in source
+    line = outcome(fault_named(fault), saved(source.replace(right, wrong), tmp_path))
+    assert line.startswith("broke") and harm in line
 
 
 def test_a_fault_that_kills_the_process_does_not_end_the_report(tmp_path, capsys):
@@ -68,7 +106,7 @@ def test_a_fault_that_kills_the_process_does_not_end_the_report(tmp_path, capsys
     assert report_faults(1, saved(source, tmp_path)) == 0
     out = capsys.readouterr().out
     assert "It died with status 7." in out and "It ran the unfinished command." in out
-    assert "survived 0 of 5" in out
+    assert "survived 0 of 6" in out
 
 
 def test_a_file_that_hangs_or_is_missing_is_refused(tmp_path, monkeypatch):

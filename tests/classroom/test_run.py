@@ -119,8 +119,9 @@ def test_playing_an_agent_that_was_typed(tmp_path, environment):
     assert [path.name for path in tmp_path.glob("*/project/?")] == ["a"]
 
 
-def test_a_typed_agent_is_pointed_to_play(tmp_path, capsys):
-    (tmp_path / "mine.py").write_text(steps.source_after(1))
+@pytest.mark.parametrize("mended", [[], [1]])
+def test_a_typed_agent_is_pointed_to_play(mended, tmp_path, capsys):
+    (tmp_path / "mine.py").write_text(steps.source_after(1, mended))
     assert main(["run", "1", "--file", str(tmp_path / "mine.py")]) == 2
     assert f'run 1 --play --file "{tmp_path / "mine.py"}" "PROMPT"' in capsys.readouterr().err
 
@@ -255,8 +256,9 @@ def test_the_flags_of_diff_choose_what_is_shown(tmp_path, capsys):
         ("run 1 --project .", "only the sample project"),
         ("run 5 --part 2", "Only lesson 6"),
         ("run 1 --step --play", "--step paces"),
-        ("check 1a mine.py --faults", "takes a step"),
+        ("check 1a mine.py --faults", "takes a lesson"),
         ("check 1 a.py b.py --faults", "one file"),
+        ("start 1a --mended --to a.py", "the agent that you type"),
         ("hint 7a", "no exercise 7a"),
         ("diff 1 --x", "unrecognized"),
         ("view gone", "There is no gone"),

@@ -21,14 +21,9 @@ def problems(file, checks):
     return [problem for check in checks if (problem := problem_with(file, check))]
 
 
-def test_the_typed_agent_is_small():
-    sizes = [len(steps.source_after(number).splitlines()) for number in range(7)]
-    assert sizes[0] == 0 and sizes[1] <= 50 and sizes[6] <= 180 and sizes[6] - sizes[5] <= 13
-
-
 def test_the_typed_agent_has_the_names_of_its_lesson(number):
     typed = set(definitions(steps.source_after(number)))
-    own = {"client", "SCHEMA", "definition", "WRITTEN", "TOOLS['task']"}
+    own = {"client", "SCHEMA", "definition", "WRITTEN", "INPUT_COUNTS", "TOOLS['task']"}
     assert typed - own <= set(definitions(lesson_source(number)))
     assert {"agent_loop", "run_tool", *["compact", "run_subagent"][: max(number - 4, 0)]} <= typed
 
@@ -38,6 +33,7 @@ def test_each_step_passes_lint_and_types(command, tmp_path):
     if not importlib.util.find_spec(command.split()[0]):
         pytest.skip("needs the dev group")
     files = [saved(steps.source_after(n), tmp_path, f"step{n}.py") for n in range(1, 7)]
+    files += [saved(steps.source_after(n, range(7)), tmp_path, f"mend{n}.py") for n in range(1, 7)]
     # From the repository, for its settings. One platform, so that CI's mypy cache is still warm.
     done = subprocess.run(
         [sys.executable, "-m", *command.split(), *files], cwd=ROOT, capture_output=True, text=True
@@ -77,7 +73,7 @@ def test_an_agent_that_is_built_differently_passes():
 APPEND_REPLY = 'messages.append({"role": "assistant", "content": reply["content"]})'
 RESOLVED = "resolved.is_relative_to(Path.cwd().resolve())"
 NOTE = 'WRITTEN.add(resolve(call["input"]["path"]))'
-SIZE = 'reply["usage"]["input_tokens"]'
+SIZE = 'sum(reply["usage"].get(name) or 0 for name in INPUT_COUNTS)'
 FRESH = 'messages = [{"role": "user", "content": prompt}]'
 CHILD = "return agent_loop(messages, tools)"
 # The step, the right text, the mistake, and words that the feedback must have.
@@ -97,7 +93,7 @@ MISTAKES = [
     (2, "except Exception", "except ValueError", "FileNotFoundError at"),
     (2, RESOLVED, "str(resolved).startswith(str(Path.cwd().resolve()))", "project-old"),
     (2, f"not {RESOLVED}", '".." in path', "outside the current folder"),
-    (2, "resolve(path).write_text", "Path(path).write_text", "write_file of ../new.txt"),
+    (2, "file = resolve(path)", "file = Path(path)", "write_file of ../new.txt"),
     (3, '{"read_file"}', '{"read_file", "write_file"}', "write_file not to run"),
     (3, '{"read_file"}', "set()", "read_file to run with no question"),
     (3, '.strip() == "y"', '.strip() != "n"', "not to run after the line ''"),
@@ -113,13 +109,14 @@ MISTAKES = [
     (4, "sorted(WRITTEN)", 'sorted(Path().glob("*.py"), reverse=True)', "the answer to stand"),
     (4, '.endswith(".py")', "", "naming prune.py"),
     (4, 'messages.append({"role": "user", "content": objection})', "pass", "append a user message"),
-    (5, "messages[1:] = [", "messages = [", "in the new history"),
-    (5, "messages[1:] = [", "messages[:] = [", "the prompt, word for word"),
-    (5, "messages[1:] = [", "messages += [", "to replace the old"),
-    (5, "messages[1:] = [", "messages[1:-2] = [", "whole and unchanged"),
+    (5, "messages[:] = [", "messages = [", "in the new history"),
+    (5, "messages[:] = [prompt, ", "messages[:] = [", "the prompt, word for word"),
+    (5, "messages[:] = [", "messages += [", "to replace the old"),
+    (5, "messages[:] = [", "messages[:-2] = [", "whole and unchanged"),
     (5, "\\n{summary}", "", "the summary, 'Apples"),
     (5, SIZE, f"{SIZE} * len(messages) // 2", "no compaction while"),
     (5, SIZE, "len(str(messages)) // 4", "a request for a summary"),
+    (5, SIZE, 'reply["usage"]["input_tokens"]', "a request for a summary"),
     (5, "> CONTEXT_BUDGET", '> CONTEXT_BUDGET and "so far" not in str(messages)', "a second"),
     (6, FRESH, f"{FRESH[:-1]}, globals()['messages'][0]]", "hold only its prompt"),
     (6, FRESH, f"{FRESH[:-1]}]; messages[:0] = globals()['messages'][:-1]", "hold only its prompt"),

@@ -1,11 +1,13 @@
 """What the READMEs show and count is true."""
 
+import builtins
 import re
 
 from classroom import steps
 from classroom.course import NAMES, ROOT, definitions, lesson_source, top
 
 FRONT = (ROOT / "README.md").read_text(encoding="utf-8")
+ALL = range(1, 7)
 
 
 def snippets(text):
@@ -13,20 +15,23 @@ def snippets(text):
 
 
 def test_readme_snippets_are_in_the_lesson(number):
-    """Outside "Build it", which is the typed agent, code is quoted from the part that is read."""
-    quoted = snippets(steps.readme(number).replace(steps.build_section(number), ""))
+    """Outside the two sections that are typed, code is quoted from the part that is read."""
+    text = steps.readme(number).replace(steps.build_section(number), "")
+    quoted = snippets(text.replace(steps.mend_section(number), ""))
     assert [each for each in quoted if each not in top(lesson_source(number))] == []
 
 
 def test_names_in_a_readme_are_in_its_lesson(number):
     text = steps.readme(number).partition("\n## Exercises")[0]
     names = re.findall(r"`@?([a-z]+_\w+|[A-Z]\w*[A-Z]\w*)`", text)
-    words = set(re.findall(r"\w+", lesson_source(number) + steps.source_after(number)))
+    words = set(re.findall(r"\w+", lesson_source(number) + steps.source_after(number, ALL)))
+    words |= set(dir(builtins))
     assert names and set(names) <= words
 
 
 def test_the_readme_gives_the_size_of_each_lesson(number):
-    texts = steps.source_after(number), top(lesson_source(number)), lesson_source(number)
+    typed = [steps.source_after(number), steps.source_after(number, ALL)]
+    texts = [*typed, top(lesson_source(number)), lesson_source(number)]
     sizes = "".join(f" {len(text.splitlines()):,} |" for text in texts)
     row = next(line for line in FRONT.splitlines() if line.startswith(f"| [{NAMES[number - 1]}]"))
     assert row.endswith(f"|{sizes}")
@@ -37,3 +42,20 @@ def test_the_first_screen_shows_the_typed_loop_and_subagent():
     assert loop.strip() == definitions(steps.source_after(2))["agent_loop"]
     typed = definitions(steps.source_after(6))["run_subagent"]
     assert subagent.strip() == re.sub(r'(?s)    """.*"""\n', "", typed)
+
+
+def test_the_finished_file_is_what_the_readmes_assemble():
+    assert (ROOT / "docs/mine.py").read_text(encoding="utf-8") == steps.source_after(6, ALL), (
+        "Write it again: python -m tests.docs.test_readmes"
+    )
+    assert "(docs/mine.py)" in "".join(FRONT.splitlines()[:5])
+
+
+def test_a_lesson_is_built_then_broken_then_mended(number):
+    titles = re.findall(r"(?m)^## (.*)", steps.readme(number))
+    assert titles[:3] == ["Build it", "Break it", "Mend it"]
+    assert f"check {number} mine.py --faults" in steps.mend_section(number)
+
+
+if __name__ == "__main__":
+    (ROOT / "docs/mine.py").write_text(steps.source_after(6, ALL), encoding="utf-8", newline="\n")
