@@ -38,14 +38,21 @@ def replace(path: Path, lines: Lines) -> None:
     draft.replace(path)
 
 
+def _distance(one: Lines, other: Lines) -> int:
+    """How many lines only one of them has."""
+    return len(set(one) ^ set(other))
+
+
 def carry_into(number: int) -> Lines:
     """Merge in all that is uncommitted in the lesson before. Returns what does not fit."""
-    base, target, commit = committed(number), current(number), git("rev-parse", "HEAD")
+    base = committed(number)
+    target = current(number)
+    commit = git("rev-parse", "HEAD")
     carried, misfits = merge(committed(number - 1), current(number - 1), base)
     # If the lesson still has what the last run carried, start there: the edit may since be revised.
     record = course.ROOT / git("rev-parse", "--git-path", f"carried-{number}.json").strip()
     last = json.loads(record.read_text()).get(commit, base) if record.exists() else base
-    start = min(last, base, key=lambda lines: len(set(lines) ^ set(target)))
+    start = last if _distance(last, target) <= _distance(base, target) else base
     merged, clashes = merge(start, carried, target)
     try:
         ast.parse("\n".join(merged))

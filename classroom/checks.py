@@ -91,7 +91,8 @@ def files_can_be_moved(lab: Lab) -> None:
 
     for name in ("a", "b", "../outside"):
         lab.write(name, f"{name}\r\n\n")
-    after, moved = move("a", "new/a"), lab.workspace / "new/a"
+    after = move("a", "new/a")
+    moved = lab.workspace / "new/a"
     expect("a to move to new/a", moved.exists() and not content(lab, "a"), after.news)
     expect("the same bytes after a move", moved.read_bytes() == b"a\r\n\n", moved.read_bytes())
     before = snapshot()
@@ -169,7 +170,8 @@ def approvals_are_remembered(lab: Lab) -> None:
 
 
 def tokens_are_redacted(lab: Lab) -> None:
-    first, second = "ghp_" + "a1B2" * 9, "ghp_" + "Z9y8" * 9
+    first = "ghp_" + "a1B2" * 9
+    second = "ghp_" + "Z9y8" * 9
     lab.write("notes", f"before {first} between {second} after ghp_short")
     failing = call("bash", command=f"{PYTHON} -c \"exit(open('notes').read())\"")
     calls = [call("read_file", path="notes"), call("grep", pattern="before"), failing]
@@ -216,7 +218,8 @@ def compaction_on_request(lab: Lab) -> None:
         expect("the conversation to go on after /compact", heard, f"no request for {prompt!r}")
     first = requests[0].news
     expect("an empty history to stay empty after /compact", first == "Read a.", f"this: {first}")
-    count, last = len(requests) - 3, requests[-1].history
+    count = len(requests) - 3  # "Read a." takes two requests, and "Next." one
+    last = requests[-1].history
     expect("/compact to ask the model for one summary", count == 1, f"{count} such requests")
     expect("the history to be replaced", "BULK" not in last, "the old one in the next request")
     for what, text in (("earlier prompt", "Read a."), ("summary", "The gist.")):
@@ -238,7 +241,8 @@ def sessions_resume(lab: Lab) -> None:
     saved = content(lab, "saved.json") is not None
     expect("the session to be saved after a prompt on the command line", saved, "no file")
     resumed = lab.run("Yes.", args=("Still there?", *flags)).requests[0]
-    old, new = (spoken(request.messages[:3]) for request in (first.requests[-1], resumed))
+    old = spoken(first.requests[-1].messages[:3])
+    new = spoken(resumed.messages[:3])
     expect("the earlier history, whole", old == new and "Seen." in resumed.history, resumed.history)
     lab.run("Noted.", args=flags, stdin="Nor spaces.\n")
     lab.settings["CONTEXT_BUDGET"] = "3000"
@@ -256,8 +260,8 @@ def sessions_resume(lab: Lab) -> None:
 def reviewer_follows_its_profile(lab: Lab) -> None:
     lab.write("a", "one line")
     start = call("task", prompt="Review a.", subagent_type="review")
-    words = ("MAYBE", "APPROVE", "REJECT")
-    maybe, *valid = (json.dumps({"verdict": word, "evidence": ["a:1"]}) for word in words)
+    maybe = json.dumps({"verdict": "MAYBE", "evidence": ["a:1"]})
+    valid = [json.dumps({"verdict": word, "evidence": ["a:1"]}) for word in ("APPROVE", "REJECT")]
     run = lab.run(start, write("a"), maybe, valid[0], "Done.", args=AUTO)
     child = run.requests[1]
     expect("a child to start", len(child.messages) == 1, child.news)

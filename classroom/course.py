@@ -38,7 +38,8 @@ def label(node: ast.stmt) -> str:
 
 def parts(source: str) -> dict[str, list[str]]:
     """The lines of each top-level statement, with the comments that touch it, in order."""
-    lines, done = source.split("\n"), 0
+    lines = source.split("\n")
+    done = 0
     found: dict[str, list[str]] = {}
     for node in ast.parse(source).body:
         first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])]) - 1
@@ -66,7 +67,8 @@ def owners(lines: list[str]) -> list[str]:
 
 def step(number: int) -> tuple[list[str], list[str]]:
     """The names that a lesson adds, and those that it changes."""
-    old, new = definitions(lesson_source(number - 1)), definitions(lesson_source(number))
+    old = definitions(lesson_source(number - 1))
+    new = definitions(lesson_source(number))
     changed = [name for name in new if name in old and old[name] != new[name]]
     return [name for name in new if name not in old], changed
 

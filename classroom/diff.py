@@ -29,25 +29,31 @@ def hunks(old: list[str], new: list[str], context: int, offset: int | None = Non
         for kind, old_start, old_end, start, end in group:
             if kind != "equal":
                 yield from (f"-{line}" for line in old[old_start:old_end])
-            yield from (f"{' ' if kind == 'equal' else '+'}{line}" for line in new[start:end])
+            sign = " " if kind == "equal" else "+"
+            yield from (sign + line for line in new[start:end])
 
 
 def of_step(number: int, everything: bool) -> Iterator[str]:
-    before, after = lesson_source(number - 1), lesson_source(number)
+    before = lesson_source(number - 1)
+    after = lesson_source(number)
     yield after.split("\n")[0].strip('"')
     if everything:
         yield from hunks(before.splitlines(), after.splitlines(), 3, 0)
         return
-    old, new, whole = parts(before), parts(top(after)), parts(after)
+    old = parts(before)
+    new = parts(top(after))
+    whole = parts(after)
     names = [name for name in new if name not in ("[docstring]", "[imports]", "[headings]")]
     loop = names.index("agent_loop")  # what stands above it is not the idea
     names = names[loop:] + names[:loop]
     for name in names:
         if name not in old:
             yield from ["", *(f"+{line}" for line in new[name])]
-    for name in [*names, *(name for name in parts(top(before)) if name not in whole)]:
+    removed = [name for name in parts(top(before)) if name not in whole]
+    for name in names + removed:
         if name in old and old[name] != new.get(name):
-            yield from ["", f"@@ {name}", *list(hunks(old[name], new.get(name, []), 1))[1:]]
+            _first_heading, *changes = hunks(old[name], new.get(name, []), 1)
+            yield from ["", f"@@ {name}", *changes]
     yield ""
     for verb, listed in zip(("Added", "Changed"), course.step(number), strict=True):
         if below := [name for name in listed if name not in new]:
@@ -65,10 +71,14 @@ def of_file(number: int, file: Path) -> Iterator[str]:
     if "\0" in text:
         raise Refusal(f"{file} is not a text file.")
     body = re.sub(r"\A# Exercise .*\n(#.*\n)*\n?", "", text)  # the task that `start` wrote
-    base, title = lesson_source(number), f"{NAMES[number - 1]}/code.py"
     shared = set(lesson_source(1).splitlines())  # any copy of a lesson has most of these lines
-    if len(shared & set(body.splitlines())) < len(shared) / 2:
-        base, title = steps.source_after(number - 1), f"the typed agent before step {number}"
+    is_a_copy = len(shared & set(body.splitlines())) >= len(shared) / 2
+    if is_a_copy:
+        base = lesson_source(number)
+        title = f"{NAMES[number - 1]}/code.py"
+    else:
+        base = steps.source_after(number - 1)
+        title = f"the typed agent before step {number}"
     offset = text.count("\n") - body.count("\n")
     lines = list(hunks(base.splitlines(), body.splitlines(), 3, offset))
     yield f"{file} {'against' if lines else 'is the same as'} {title}"

@@ -90,7 +90,8 @@ def located(error: BaseException, file: str = "lesson.py") -> str:
         lines = [error.lineno]
         text = error.msg
     place = f" at line {lines[-1]}" if lines and lines[-1] else ""
-    place += f" of {Path(file).name}" if file != "lesson.py" else ""
+    if file != "lesson.py":
+        place += f" of {Path(file).name}"
     return f"{type(error).__name__}{place}: {text[:300]}".removesuffix(": ")
 
 

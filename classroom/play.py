@@ -30,9 +30,12 @@ class Player:
 
         def job() -> Answer:
             # If the person takes their time, the SDK asks again while the first request waits.
-            if not self.last or self.last is on_arrival or self.last[0] != request.body:
-                self.last = request.body, self.read_reply(request)
-            return self.last[1]
+            answered_meanwhile = self.last is not on_arrival
+            if answered_meanwhile and self.last and self.last[0] == request.body:
+                return self.last[1]
+            reply = self.read_reply(request)
+            self.last = (request.body, reply)
+            return reply
 
         answer: Answer | None = self.on_main_thread(job)
         # Not a 400, which a lesson would take for a history that may be too long.

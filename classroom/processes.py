@@ -46,7 +46,8 @@ def parents() -> dict[int, int]:
     found = {}
     for pid in filter(str.isdigit, os.listdir("/proc")):
         with contextlib.suppress(OSError, IndexError):  # it may have ended just now
-            found[int(pid)] = int(Path(f"/proc/{pid}/stat").read_bytes().split(b")")[-1].split()[1])
+            after_name = Path(f"/proc/{pid}/stat").read_bytes().split(b")")[-1]
+            found[int(pid)] = int(after_name.split()[1])  # the state comes first, then the parent
     return found
 
 
@@ -58,11 +59,12 @@ def kill_descendants(child: int) -> None:
         return
     with contextlib.suppress(ChildProcessError):  # none is left
         while True:
-            table, family = parents(), [os.getpid()]
+            table = parents()
+            family = [os.getpid()]
             for member in family:
                 family += [pid for pid, parent in table.items() if parent == member]
             killed = 0
-            for pid in [*family[1:], -child]:
+            for pid in [*family[1:], -child]:  # a negative id is a process group
                 with contextlib.suppress(OSError):
                     os.kill(pid, signal.SIGKILL)
                     killed += 1

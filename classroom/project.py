@@ -12,7 +12,9 @@ from pathlib import Path
 from classroom import Refusal
 from classroom.terminal import say
 
-MAX_FILES, MAX_MEGABYTES, GIT_SECONDS = 10_000, 100, 5
+MAX_FILES = 10_000
+MAX_MEGABYTES = 100
+GIT_SECONDS = 5
 LIMIT = f"{MAX_FILES:,} files and {MAX_MEGABYTES} MB"
 TOO_LARGE = f"too large to copy: the limit is {LIMIT}. Choose a subfolder."
 LEFT_OUT = re.compile(
@@ -59,12 +61,16 @@ def ignored_in(folder: Path) -> set[Path]:
 def walk(folder: Path, ignored: set[Path]) -> Iterator[Path]:
     """Files and links. A Windows junction counts as a link."""
     for path in folder.iterdir():
-        if path in ignored or LEFT_OUT.fullmatch(path.name) or os.path.isfile(path / "pyvenv.cfg"):
+        is_venv = os.path.isfile(path / "pyvenv.cfg")
+        if path in ignored or LEFT_OUT.fullmatch(path.name) or is_venv:
             continue
-        if is_link(path) or not path.is_dir() or not os.access(path, os.R_OK | os.X_OK):
+        can_enter = not is_link(path) and path.is_dir() and os.access(path, os.R_OK | os.X_OK)
+        if not can_enter:
             yield path
+        elif (path / ".git").exists():  # a repository of its own
+            yield from walk(path, ignored_in(path))
         else:
-            yield from walk(path, ignored_in(path) if (path / ".git").exists() else ignored)
+            yield from walk(path, ignored)
 
 
 def is_link(path: Path) -> bool:
@@ -77,7 +83,8 @@ def list_project(project: Path) -> list[Path]:
         raise Refusal(f"--project needs a folder, and {project} is not one.")
     if Path(tempfile.gettempdir()).resolve().is_relative_to(project):
         raise Refusal(f"{project} holds the temporary folder for the copy. Choose a subfolder.")
-    paths, size = [], 0
+    paths = []
+    size = 0
     for path in walk(project, ignored_in(project)):
         paths.append(path)
         size += path.lstat().st_size
@@ -88,11 +95,13 @@ def list_project(project: Path) -> list[Path]:
 
 def copy_project(project: Path) -> Path:
     """Into a new temporary folder. A link is kept only if it can point within the copy."""
-    paths, missed = list_project(project), []
+    paths = list_project(project)
+    missed = []
     workspace = Path(tempfile.mkdtemp(prefix="classroom-"), "project")
     workspace.mkdir()
     for path in paths:
-        copy, real = workspace / path.relative_to(project), Path(os.path.realpath(path))
+        copy = workspace / path.relative_to(project)
+        real = Path(os.path.realpath(path))
         copy.parent.mkdir(parents=True, exist_ok=True)
         try:
             if is_link(path) and real.is_relative_to(project):

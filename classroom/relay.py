@@ -31,7 +31,8 @@ class RelayedStdin(io.FileIO):
         except EOFError:
             return 0
         size = min(len(buffer), len(line))
-        buffer[:size], self.unread = line[:size], line[size:]
+        buffer[:size] = line[:size]
+        self.unread = line[size:]
         return size
 
     readall = io.RawIOBase.readall  # by way of readinto

@@ -9,11 +9,15 @@ from classroom.rules import Json, blocks_of, fingerprints, flatten, plain_text
 from classroom.terminal import say
 from classroom.usage import tokens
 
+# Values that need no quotes. A lone argument may have spaces, if nothing in it looks like name=.
+_ONE_WORD = r"""[^\s"']\S*"""
+_WORDS = r"""(?!.*\s\w+=)[^\s"'](.*\S)?"""
+
 
 def call_text(block: Json) -> str:
     """A call as it is typed in --play, with quotes only where they are needed."""
     words = [block["name"]]
-    plain = r"""[^\s"']\S*""" if len(block["input"]) > 1 else r"""(?!.*\s\w+=)[^\s"'](.*\S)?"""
+    plain = _ONE_WORD if len(block["input"]) > 1 else _WORDS
     for name, value in block["input"].items():
         bare = isinstance(value, str) and re.fullmatch(plain, value)
         words.append(f"{name}={value if bare else json.dumps(value, ensure_ascii=False)}")
@@ -45,9 +49,11 @@ class Watcher:
         self.first = self.first or request
         if "task" not in self.first.tools:
             return "model"
-        opening, parents = (plain_text(r.messages[0]["content"]) for r in (request, self.first))
+        opening = plain_text(request.messages[0]["content"])
+        parents_opening = plain_text(self.first.messages[0]["content"])
+        was_delegated = opening in self.delegated and opening != parents_opening
         lacks_task = request.tools and "task" not in request.tools
-        return "child" if lacks_task or opening in self.delegated - {parents} else "parent"
+        return "child" if lacks_task or was_delegated else "parent"
 
     def new_blocks(self, body: Json) -> Iterator[tuple[str, Json]]:
         setup = len(flatten(body | {"messages": []}))
@@ -72,7 +78,7 @@ class Watcher:
 
     def in_full(self, request: Request) -> None:
         """All that a model would have to go on."""
-        count = f"{len(request.messages)} message{'s' * (len(request.messages) > 1)}"
+        count = "1 message" if len(request.messages) == 1 else f"{len(request.messages)} messages"
         sender = self.speaker(request).replace("model", "agent")
         say(f"\n==== A request from the {sender}, with {count} ====")
         setup = fingerprints(flatten(request.body | {"messages": []}))[-1]
@@ -91,8 +97,10 @@ class Watcher:
 
 
 def usage_of(tool: Json) -> str:
-    schema, words = tool["input_schema"], [tool["name"]]
+    schema = tool["input_schema"]
+    words = [tool["name"]]
     for name, kind in schema.get("properties", {}).items():
-        word = f"{name}=<{'|'.join(map(str, kind.get('enum', [kind.get('type')])))}>"
+        choices = kind.get("enum", [kind.get("type")])
+        word = f"{name}=<{'|'.join(map(str, choices))}>"
         words.append(word if name in schema.get("required", []) else f"[{word}]")
     return " ".join(words)

@@ -5,12 +5,14 @@ from collections.abc import Callable, Iterator
 
 from classroom.rules import Json
 
+_FILLED_BY_DELTAS: Json = {"text": "", "thinking": "", "input": {}}
+
 
 def events(message: Json, midway: Callable[[], object]) -> Iterator[Json]:
     opening: Json = {"content": [], "stop_reason": None, "stop_details": None}
     yield {"type": "message_start", "message": message | opening}
     for index, block in enumerate(message["content"]):
-        blank = {key: type(block[key])() for key in ("text", "thinking", "input") if key in block}
+        blank = {key: empty for key, empty in _FILLED_BY_DELTAS.items() if key in block}
         yield {"type": "content_block_start", "index": index, "content_block": block | blank}
         for delta in deltas(block, midway):
             yield {"type": "content_block_delta", "index": index, "delta": delta}

@@ -16,9 +16,14 @@ def prepare() -> None:
         os.system("")  # has the side effect of turning on colour in older consoles
 
 
+def _spelled_out(character: str) -> str:
+    is_harmless = character.isprintable() or character in "\n\t"
+    return character if is_harmless else ascii(character).strip("'")
+
+
 def paint(text: str, colour: str = "") -> str:
     """Control characters are spelled out, and colour is for terminals only."""
-    text = "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
+    text = "".join(map(_spelled_out, text))
     if colour and sys.stdout.isatty() and not os.getenv("NO_COLOR"):
         return f"\x1b[{COLOURS[colour]}m{text}\x1b[0m"
     return text

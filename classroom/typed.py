@@ -29,7 +29,8 @@ class Typo(Exception):
 def parse(line: str, tools: list[Json]) -> str | Json:
     if not line.strip():
         raise Typo("A reply cannot be empty.")
-    name, rest = (*line.split(maxsplit=1), "")[:2]
+    name = line.split()[0]
+    rest = line.lstrip().removeprefix(name).lstrip()
     if name == "say" and rest:
         return rest
     known = {tool["name"]: tool for tool in tools}
@@ -42,7 +43,8 @@ def parse(line: str, tools: list[Json]) -> str | Json:
         except Typo as typo:
             raise Typo(f"{typo} Use: {usage_of(known[name])}\nFor text, start with say.") from None
     similar = difflib.get_close_matches(name, known, cutoff=0.75)
-    if re.match(r"\w+=", rest) or (similar and len(rest.split()) == 1):
+    looks_like_a_call = re.match(r"\w+=", rest) or (similar and len(rest.split()) == 1)
+    if looks_like_a_call:
         choices = " or ".join(similar or known)
         raise Typo(f"This request has no tool {name}. Did you mean {choices}? For text, use say.")
     return line
@@ -66,7 +68,8 @@ def arguments(text: str) -> dict[str, str]:
         if name in found:
             raise Typo(f"{name} is given twice.")
         unescaped = re.sub(r"\\(.)", lambda pair: ESCAPES.get(pair[1], pair[0]), double or "")
-        found[name], text = unescaped or single or bare or "", text[match.end() :]
+        found[name] = unescaped or single or bare or ""
+        text = text[match.end() :]
     return found
 
 
@@ -80,7 +83,7 @@ def checked(given: dict[str, str], schema: Json) -> Json:
             values[name] = text if kind.get("type", "string") == "string" else json.loads(text)
         except ValueError:
             raise Typo(f"{name} must be of type {kind.get('type')}.") from None
-        if values[name] not in kind.get("enum", [values[name]]):
+        if "enum" in kind and values[name] not in kind["enum"]:
             raise Typo(f"{name} cannot be {text}.")
     if missing := [name for name in schema.get("required", []) if name not in values]:
         raise Typo(f"Missing: {', '.join(missing)}.")

@@ -1,6 +1,7 @@
 """Estimated token counts, with a prompt cache."""
 
 import json
+import math
 
 from classroom.rules import Json, fingerprints, flatten
 
@@ -13,7 +14,7 @@ INPUT_PRICES = {
 
 def tokens(block: Json) -> int:
     """An estimate: four characters of JSON make a token."""
-    return -(-len(json.dumps(block, ensure_ascii=False)) // 4)
+    return math.ceil(len(json.dumps(block, ensure_ascii=False)) / 4)
 
 
 def input_size(usage: Json) -> int:
