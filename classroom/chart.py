@@ -80,9 +80,10 @@ def arrows(sessions: list[Session], length: int) -> dict[int, str]:
     found = {}
     for step, end in pairwise([*starts, length]):
         numbers = ",".join(map(str, starts[step]))
-        names = escape(", ".join(short_title(sessions[place]) for place in starts[step]))
-        opening = f'<span class="arrow" style="--span:{end - step}">'
-        found[step] = f"{opening}<b>→{numbers}</b> <span>{names}</span></span>"
+        names = ", ".join(short_title(sessions[place]) for place in starts[step])
+        longest_word = max(map(len, names.split()), default=0)
+        opening = f'<span class="arrow" style="--span:{end - step};--letters:{longest_word}">'
+        found[step] = f"{opening}<b>→{numbers}</b> <span>{escape(names)}</span></span>"
     return found
 
 

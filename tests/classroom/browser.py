@@ -243,6 +243,8 @@ def test_labels_keep_their_words_whole(screen, visit, lab):
     for key in ("0-1", "0-3", "1-1", "2-1"):
         choose(tab, key)
         assert tab.evaluate(BROKEN_WORDS) == [] and fits_the_width(tab)
+    is_cut = "all => all.map((arrow) => arrow.scrollWidth > arrow.clientWidth)"
+    assert tab.locator(".arrow").evaluate_all(is_cut) == [False, False]
 
 
 def test_text_stays_text(visit, lab):
