@@ -4,34 +4,13 @@ Read from agent_loop on, and stop at the ==== banner. The rest is a toolbox."""
 
 from __future__ import annotations
 
-import argparse
-import contextlib
-import functools
-import importlib
-import io
-import json
-import logging
-import os
-import re
-import signal
-import subprocess
-import sys
 import tempfile
-import time
-import urllib.request
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
-from typing import IO, Any, NoReturn, cast
+from typing import Any
 
 import anthropic
-from dotenv import dotenv_values
 
 Json = dict[str, Any]
-
-SYSTEM = "You are a coding agent. Do the task with your tools, check your work, and answer briefly."
-INTERRUPTED = "Error: interrupted. This call may have run in part, or not at all."
-
 
 # ---- The loop ------------------------------------------------------------------------------------
 
@@ -40,36 +19,36 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
     """Call the model and run the tools that it asks for, until it answers without one."""
     for _ in range(agent.max_steps):
         content = call_model(messages, agent)
-        reply = {"role": "assistant", "content": content}
-        text = text_of(content)
-        calls = [block for block in content if block["type"] == "tool_use"]  # {id, name, input}
-        if not calls:
+        with answering_every_call(messages, agent):  # even if Ctrl-C comes
             if content:  # the API rejects an empty message
-                messages.append(reply)
-            return text
-        show(text)
-        # Each call needs a result, even after Ctrl-C, so start with placeholders.
-        results = [tool_result(call, INTERRUPTED, is_error=True) for call in calls]
-        messages += [reply, {"role": "user", "content": results}]  # results go back as the user
-        for index, call in enumerate(calls):
-            results[index] = run_tool(call, agent)  # this list is already in messages
+                messages.append({"role": "assistant", "content": content})
+            text = text_of(content)
+            calls = [block for block in content if block["type"] == "tool_use"]
+            if not calls:
+                return text
+            show(text)
+            results = [run_tool(call, agent) for call in calls]
+            messages.append({"role": "user", "content": results})
     raise LimitReached("max_steps", f"Stopped after {agent.max_steps} steps without an answer.")
 
 
+SYSTEM = "You are a coding agent. Do the task with your tools, check your work, and answer briefly."
+
+
 @dataclass
-class Agent:
-    """All that can differ between one agent and another."""
+class AgentCore:
+    """What you choose for an agent. The toolbox's Agent is this, plus a record of its work."""
 
     system: str
     tools: list[Any]
-    max_steps: int = 100
+    max_steps: int = 100  # requests in one turn
 
 
 def call_model(messages: list[Json], agent: Agent) -> list[Json]:
     """The model remembers nothing, so every request carries the whole history."""
-    client, model = connect(*MAIN_ENDPOINT), MODEL_ID
+    client: anthropic.Anthropic = connect(*MAIN_ENDPOINT)
     request: Json = {
-        "model": model,
+        "model": MODEL_ID,
         "system": f"{agent.system}\n\n{SURROUNDINGS}",
         "tools": agent.tools,
         "messages": messages,
@@ -92,7 +71,8 @@ def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
     """Answer one prompt, and say whether that worked."""
     with surviving_failure(messages, agent, prompt):  # it ends the turn, not the conversation
         messages.append(user_message(prompt))
-        if not (answer := agent_loop(messages, agent)):
+        answer = agent_loop(messages, agent)
+        if not answer:
             raise TurnFailed("empty_reply", "The model's reply was empty.")
         print(inert(answer), flush=True)  # inert: escape codes are spelled out
         return True
@@ -106,7 +86,7 @@ def main() -> int:
         return 0 if run_turn(messages, MAIN, options.prompt) else 1
     while True:
         try:
-            prompt = input("you> " if sys.stdin.isatty() and sys.stdout.isatty() else "").strip()
+            prompt = read_prompt()
             if prompt in ("q", "exit"):
                 return 0
             if prompt:
@@ -125,14 +105,16 @@ class ToolError(Exception):
 
 
 def run_tool(call: Json, agent: Agent) -> Json:
-    show(f"> {describe(call)}", CYAN)
-    if refusal := check_call(call, agent):  # an unknown tool, or input that does not fit
+    show_call(call, agent)
+    refusal = check_call(call, agent)  # an unknown tool, or input that does not fit
+    if refusal:
         result = tool_result(call, f"Error: {refusal}", is_error=True)
     else:
         try:
             result = tool_result(call, bash(call["input"]["command"]))
         except Exception as error:
             result = tool_result(call, f"Error: {error}", is_error=True)
+    record_result(call, result, agent, refusal)
     show_result(call, result, agent, refusal)
     return result
 
@@ -166,10 +148,73 @@ def bash(command: str) -> str:
 
 
 # ==== End of the lesson. Look things up below only when you need them. ============================
-# ---- Toolbox: turns, requests and calls ----------------------------------------------------------
-# An overflow has no code and no fixed wording, so suspect any rejection but of the history's shape.
-TOO_LONG = re.compile(r"""(?ix) ^(?!RateLimit) .* (context.(size|length|limit|window) | token.limit
-    | (?<!took.)too.?(long|large)) | ^(?P<guess>BadRequest|Unprocessable)(?!.*(tool_|signature))""")
+# These imports stand here because only the toolbox needs them.
+# ruff: noqa: E402
+import argparse
+import contextlib
+import functools
+import io
+import itertools
+import json
+import logging
+import os
+import re
+import signal
+import subprocess
+import sys
+import time
+import urllib.request
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import field
+from pathlib import Path
+from typing import IO, NoReturn, cast
+
+from dotenv import dotenv_values
+
+# ---- Toolbox: what an agent keeps ----------------------------------------------------------------
+# Each agent has its own record of what it has seen, sent and done. No record is shared.
+
+
+@dataclass
+class _Handled:
+    """A call that has its result."""
+
+    call: Json
+    result: Json
+    ran: bool  # False if it was refused
+
+
+@dataclass
+class _Turn:
+    """What is forgotten when the next prompt comes."""
+
+    handled: list[_Handled] = field(default_factory=list)
+
+
+@dataclass
+class Agent(AgentCore):
+    """An agent, with the record of its work."""
+
+    _turn: _Turn = field(default_factory=_Turn, init=False)
+
+    def _begin_turn(self) -> None:
+        self._turn = _Turn()
+
+
+def _checkpoint(messages: list[Json], agent: Agent) -> Callable[[], None]:
+    """Returns a function that puts the history back as it is now, with all that describes it."""
+    history = list(messages)
+
+    def go_back() -> None:
+        messages[:] = history
+
+    return go_back
+
+
+# ---- Toolbox: turns ------------------------------------------------------------------------------
+# However a turn ends, it must leave a history that the API accepts.
+
+INTERRUPTED = "Error: interrupted. This call may have run in part, or not at all."
 
 
 class TurnFailed(Exception):
@@ -183,35 +228,106 @@ class LimitReached(TurnFailed):
 
 
 @contextlib.contextmanager
+def surviving_failure(messages: list[Json], agent: Agent, prompt: str) -> Iterator[None]:
+    """Around a turn: any failure becomes a note in the history, and the conversation goes on."""
+    go_back = _checkpoint(messages, agent)
+    try:
+        agent._begin_turn()
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        reason = reason_for(error)
+        note = f"[Turn ended: {reason}] {error}"
+        show(note, RED)
+        if reason == "refusal":  # while that turn is there, every request is refused
+            go_back()
+            note = "[A turn ended in a refusal, and was removed. Any changes to files remain.]"
+        messages.append(user_message(note))  # so that the model knows too
+
+
+def reason_for(error: BaseException) -> str:
+    if isinstance(error, TurnFailed):
+        return error.reason
+    return "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
+
+
+@contextlib.contextmanager
+def answering_every_call(messages: list[Json], agent: Agent) -> Iterator[None]:
+    """Around one reply: the API rejects a history in which a call has no result."""
+    try:
+        yield
+    except BaseException:
+        last_is_a_reply = bool(messages) and messages[-1]["role"] == "assistant"
+        if last_is_a_reply and (calls := _calls_in(messages[-1]["content"])):
+            results = [_result_so_far(call, agent) for call in calls]
+            messages.append({"role": "user", "content": results})
+        raise
+
+
+def _result_so_far(call: Json, agent: Agent) -> Json:
+    """The call's real result if it finished, or else one that says that it was interrupted."""
+    for each in agent._turn.handled:
+        if each.call is call:
+            return each.result
+    return tool_result(call, INTERRUPTED, is_error=True)
+
+
+def _calls_in(content: list[Json]) -> list[Json]:
+    return [block for block in content if block["type"] == "tool_use"]
+
+
+# ---- Toolbox: requests and replies ---------------------------------------------------------------
+# A server may fail, or send a reply that cannot be used as it is.
+
+# A request that is too large for the model is an overflow. It has no error code, only words.
+TOO_LONG = re.compile(
+    r"""^ (?! RateLimit | PermissionDenied | Authentication )  # those are about the account
+        .* ( context.(size|length|limit|window) | (?<!took.) too.?(long|large) )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+@contextlib.contextmanager
 def sending(client: anthropic.Anthropic, request: Json, agent: Agent) -> Iterator[None]:
-    """Show the wait for a reply, and turn the SDK's errors into TurnFailed."""
+    """Around a request: show the wait, and turn an error into TurnFailed."""
     try:
         show_status("waiting for the model")
         yield
     except (anthropic.APIError, json.JSONDecodeError) as error:
-        host = client.base_url.host
-        if PROXIES and not urllib.request.proxy_bypass(host):
-            host = f"the proxy in {' or '.join(PROXIES)}, or from {host}"
-        cause = start_of(" ".join(f"{type(error).__name__} from {host}: {error}".split()))
-        hint = f" If the window is small, lower MAX_TOKENS ({MAX_TOKENS:,})."
-        raise TurnFailed("api_error", cause + hint if TOO_LONG.search(cause) else cause) from error
+        raise TurnFailed("api_error", _explain(error, client.base_url.host)) from error
     finally:
         show_status("")
 
 
-def parsed(value: Any) -> Any:
-    """What a JSON text stands for. Any other value is left as it is."""
-    with contextlib.suppress(TypeError, ValueError):  # broken Unicode and NaN could not be resent
-        data = json.dumps(json.loads(value, strict=False), ensure_ascii=False)
-        return json.loads(data.encode(errors="replace"), parse_constant=str)
-    return value
-
-
 def read_reply(response: Any, agent: Agent) -> Json:
-    if not (getattr(response, "content", None) or getattr(response, "stop_reason", None)):
+    """The SDK's response, as plain data."""
+    is_message = getattr(response, "content", None) or getattr(response, "stop_reason", None)
+    if not is_message:
         raise TurnFailed("api_error", "The server's reply is not a message. Check the base URL.")
-    reply = cast(Json, parsed(json.dumps(response.to_dict(warnings=False))))
+    as_text = json.dumps(response.to_dict(warnings=False))
+    reply = cast(Json, parsed(as_text))  # which mends any broken Unicode
     return reply | {"content": reply.get("content") or []}  # some servers send null for nothing
+
+
+def _explain(error: Exception, host: str) -> str:
+    """The server's own words, on one line. Advice is added only if those words name the cause."""
+    if PROXIES and not urllib.request.proxy_bypass(host):
+        host = f"the proxy in {' or '.join(PROXIES)}, or from {host}"
+    words = f"{type(error).__name__} from {host}: {error}".split()
+    cause = clean(" ".join(words))[:1000]
+    if TOO_LONG.search(cause):
+        return f"{cause} If the window is small, lower MAX_TOKENS ({MAX_TOKENS:,})."
+    return cause
+
+
+def parsed(value: Any) -> Any:
+    """What a JSON text stands for. Any other value is returned as it is."""
+    try:
+        data = json.loads(value, strict=False)
+    except (TypeError, ValueError):
+        return value
+    # Broken Unicode and NaN could not be sent back. Going through JSON again makes text of them.
+    mended = json.dumps(data, ensure_ascii=False).encode(errors="replace")
+    return json.loads(mended, parse_constant=str)
 
 
 def accept(reply: Json) -> list[Json]:
@@ -223,53 +339,273 @@ def accept(reply: Json) -> list[Json]:
         if reason == "max_tokens":
             why = f"A reply may have {MAX_TOKENS:,} tokens (MAX_TOKENS): work in smaller parts."
         raise TurnFailed(reason, f"The reply did not finish ({reason}), so none was used. {why}")
-    content = [block for block in reply["content"] if block["type"] != "text" or text_of([block])]
+    content = [block for block in reply["content"] if not _is_blank_text(block)]
     while content and content[-1]["type"].endswith("thinking"):  # a message may not end in one
         content.pop()
-    for index, call in enumerate(block for block in content if block["type"] == "tool_use"):
-        given = parsed(call.get("input") or {})  # some servers send it as text
-        call["input"] = given if isinstance(given, dict) else {"not_an_object": given}
-        if not call.get("id") or [block.get("id") for block in content].count(call["id"]) > 1:
-            call["id"] = f"call_{time.time_ns()}_{index}"
+    _mend_calls(_calls_in(content))
     return content
 
 
-@contextlib.contextmanager
-def surviving_failure(messages: list[Json], agent: Agent, prompt: str) -> Iterator[None]:
-    """Around a turn: any failure becomes a note in the history, and the conversation goes on."""
-    before = list(messages)
-    try:
-        yield
-    except (Exception, KeyboardInterrupt) as error:
-        note = f"[Turn ended: {reason_for(error)}] {error}"
-        show(note, RED)
-        if reason_for(error) == "refusal":  # while that turn is there, every request is refused
-            messages[:] = before
-            note = "[A turn ended in a refusal, and was removed. Any changes to files remain.]"
-        messages.append(user_message(note))  # so that the model knows too
+def _is_blank_text(block: Json) -> bool:
+    return block["type"] == "text" and not text_of([block])
 
 
-def reason_for(error: BaseException) -> str:
-    name = "interrupted" if isinstance(error, KeyboardInterrupt) else type(error).__name__
-    return error.reason if isinstance(error, TurnFailed) else name
+def _mend_calls(calls: list[Json]) -> None:
+    """Give each call, in place, what the API demands: a dict as its input, and an id of its own."""
+    used_ids = set()
+    for index, call in enumerate(calls):
+        given = parsed(call.get("input") or {})  # some servers send it as text
+        call["input"] = given if isinstance(given, dict) else {"not_an_object": given}
+        if not call.get("id") or call["id"] in used_ids:
+            call["id"] = f"call_{time.time_ns()}_{index}"
+        used_ids.add(call["id"])
+
+
+# ---- Toolbox: calls ------------------------------------------------------------------------------
+# A model can ask for whatever it likes, so each call is checked before it runs.
+
+
+def record_result(call: Json, result: Json, agent: Agent, refusal: str | None) -> None:
+    agent._turn.handled.append(_Handled(call, result, ran=not refusal))
 
 
 def check_call(call: Json, agent: Agent) -> str | None:
-    """What is wrong with a call, if anything: a model can ask for whatever it likes."""
+    """What is wrong with a call, if anything."""
     if call["name"] not in [tool["name"] for tool in agent.tools]:
         return f"unknown tool {call['name']}. Use bash."
     return None if isinstance(call["input"].get("command"), str) else "command must be a string."
 
 
-def show_result(call: Json, result: Json, agent: Agent, refusal: str | None) -> None:
-    text, failed = result["content"], result["is_error"]
-    show(indent(start_of(text, 1, 4 if call["name"] == "bash" else 0)), RED if failed else DIM)
+# ---- Toolbox: the shell --------------------------------------------------------------------------
+# A command must end, must not wait for a person, and must lose none of its output unannounced.
 
-
-# ---- Toolbox: text, the terminal and the shell ---------------------------------------------------
-MAX_RESULT = 20_000  # characters
 MAX_OUTPUT = 256 * 2**20  # bytes that a command may print
-DIM, RED, YELLOW, CYAN = "2", "31", "33", "36"
+_NOBODY_IS_THERE = {
+    "EDITOR": "true",  # a program that does nothing, and succeeds
+    "VISUAL": "true",
+    "GIT_EDITOR": "true",
+    "GIT_SEQUENCE_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",  # these four stop questions about passwords
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+}
+
+
+def run_in_shell(command: str, log: IO[bytes]) -> str | None:
+    """Run a command to its end, or kill it with all that it started. Says what went wrong."""
+    with _output_into(log) as output, _script_of(command) as script:
+        # Bash reads the command from its input: as an argument, Windows would mangle it.
+        program = _in_bash('eval "$(cat)" </dev/null') if BASH else command
+        process = subprocess.Popen(
+            program,
+            shell=not BASH,
+            stdin=script,
+            stdout=output,
+            stderr=output,
+            cwd=WORKSPACE,
+            env=_command_environment(),
+            start_new_session=True,
+        )
+        try:
+            return _wait_for(process, log)
+        finally:
+            if process.returncode is None:
+                _kill(process)
+
+
+def _in_bash(line: str) -> list[str]:
+    """A background job outlives our watch on its output, so the system caps its files' size."""
+    kilobytes = 8 * MAX_OUTPUT // 1024
+    return [str(BASH), "-c", f"ulimit -S -f {kilobytes} 2>/dev/null; {line}"]
+
+
+def _command_environment() -> dict[str, str]:
+    for_python = {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}  # print as to a terminal
+    inherited = {name: value for name, value in os.environ.items() if name not in KEY_NAMES}
+    return for_python | inherited | _NOBODY_IS_THERE
+
+
+@contextlib.contextmanager
+def _script_of(command: str) -> Iterator[IO[bytes]]:
+    """A temporary file that holds all of the command, for bash. Another shell gets an empty one."""
+    data = command.encode() if BASH else b""
+    with tempfile.TemporaryFile(buffering=0) as script:
+        if script.write(data) != len(data):
+            raise ToolError("nothing was run: the temporary folder has no room for the command.")
+        script.seek(0)
+        yield script
+
+
+@contextlib.contextmanager
+def _output_into(log: IO[bytes]) -> Iterator[IO[bytes]]:
+    """Where a command should print, for its output to reach the log."""
+    if sys.platform != "linux" or not BASH:
+        yield log
+        return
+    # On Linux, `echo oops > /dev/stderr` would empty a file. So the output goes through a pipe.
+    copier = subprocess.Popen(
+        _in_bash("exec cat"),
+        stdin=subprocess.PIPE,
+        stdout=log,
+        stderr=subprocess.DEVNULL,
+        env=_command_environment(),
+        start_new_session=True,
+    )
+    with cast(IO[bytes], copier.stdin) as pipe:
+        yield pipe
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        copier.wait(1)  # not for ever: a background job may keep the pipe open
+    if copier.returncode:
+        raise ToolError("it ran, but its output could not be stored. Is the temporary folder full?")
+
+
+def _wait_for(process: subprocess.Popen[bytes], log: IO[bytes]) -> str | None:
+    """Wait until a command ends or passes a limit. Says what went wrong; the caller kills it."""
+    deadline = time.monotonic() + BASH_TIMEOUT
+    while process.poll() is None:
+        if time.monotonic() > deadline:
+            return (
+                f"timed out after {BASH_TIMEOUT:g} seconds, and was killed. Run a longer command in"
+                " the background (command > log 2>&1 &), or ask the user to raise BASH_TIMEOUT."
+            )
+        if os.fstat(log.fileno()).st_size > MAX_OUTPUT:
+            return "printed too much, and was killed"
+        time.sleep(0.005)
+    return f"exit code {process.returncode}" if process.returncode else None
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """Kill a shell and all that it started, even if another signal comes meanwhile."""
+    try:
+        if sys.platform == "win32":
+            output_of("taskkill", "/F", "/T", "/PID", str(process.pid))
+        else:
+            for group in _process_groups_of(process.pid):
+                with contextlib.suppress(OSError):  # it may have ended just now
+                    os.killpg(group, signal.SIGKILL)
+        process.kill()
+    except (KeyboardInterrupt, SystemExit):
+        _kill(process)
+        raise
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(0.5)  # not for ever: Ctrl-C inside poll() can leave its lock held
+
+
+def _process_groups_of(shell: int) -> set[int]:
+    """The groups of a shell, of its descendants, and of all else in its session."""
+    if sys.platform == "win32":  # which has no such groups
+        return set()
+    parent_of = {}
+    for row in output_of("ps", "-A", "-o", "pid=", "-o", "ppid=").splitlines():
+        pid, parent = map(int, row.split())
+        parent_of[pid] = parent
+    family: set[int] = set()
+    generation = {shell}
+    while generation:
+        family |= generation
+        generation = {pid for pid, parent in parent_of.items() if parent in generation}
+    groups = {shell}  # a group is named after its first process
+    for pid in parent_of:
+        with contextlib.suppress(OSError):  # it may have ended just now
+            if pid in family or os.getsid(pid) == shell:
+                groups.add(os.getpgid(pid))
+    return groups
+
+
+def read_ends(log: IO[bytes]) -> str:
+    """A command's output as a result. Of a very long log, only the two ends are read."""
+    end_size = 25 * MAX_RESULT  # bytes: far more than clip keeps, since progress bars shrink
+    size = log.seek(0, os.SEEK_END)
+    unread = max(size - 2 * end_size, 0)
+    log.seek(0)
+    head = log.read(end_size)
+    log.seek(unread, os.SEEK_CUR)
+    tail = log.read(end_size)
+    text = as_shown((head + tail).decode(errors="replace"))
+    limit = MAX_RESULT - 300  # the rest is for notes
+    if unread and len(text) <= limit:  # so clip will not say it
+        text += "\n[The middle was not read.]"
+    return clip(text, limit, unread)
+
+
+_TO_LINE_START = re.compile(r"\x1b\[[01]?G")  # does what \r does
+_ESCAPE_CODE = re.compile(
+    r"""\x1b\[ [0-?]* [@-~]                  # a colour, a move or an erasure
+      | \x1b\] [^\a\x1b\n]* (\a | \x1b\\)    # a title or a link
+      | \x1b [()][0-9A-Z] | \x1b [78=>]      # a character set, or a mode""",
+    re.VERBOSE,
+)
+
+
+def as_shown(output: str) -> str:
+    """Output without its escape codes, and with progress bars folded. All other text is kept."""
+    plain = _ESCAPE_CODE.sub("", _TO_LINE_START.sub("\r", output))
+    had_codes = plain != output
+    if "\r" in plain:
+        lines = plain.replace("\r\n", "\n").split("\n")
+        plain = "\n".join(map(_fold_redraws, lines))
+    if had_codes:
+        return plain.removesuffix("\n") + "\n[Escape codes were removed.]\n"
+    return plain
+
+
+def _fold_redraws(line: str) -> str:
+    """A progress bar draws the same words again and again, after a \\r. Keep its last drawing."""
+    kept = []
+    drawings = [part for part in line.split("\r") if part]
+    for _, group in itertools.groupby(drawings, key=_letters_of):
+        alike = list(group)
+        if len(alike) > 10:
+            kept.append(f"{alike[-1]} [{len(alike) - 1:,} earlier redraws of this line left out]")
+        else:
+            kept += alike
+    return "\r".join(kept)
+
+
+def _letters_of(text: str) -> str:
+    return "".join(filter(str.isalpha, text))
+
+
+def find_program(name: str) -> str | None:
+    """Look on PATH, but never in the current folder, whose programs may be a stranger's."""
+    git_bash = os.path.join(os.getenv("PROGRAMFILES", "C:/Program Files"), "Git", "bin")
+    for folder in map(Path, [*os.get_exec_path(), git_bash]):
+        if not folder.is_absolute() or folder == WORKSPACE:
+            continue
+        if name == "bash" and re.search("(?i)system32|windowsapps", str(folder)):
+            continue  # that bash starts WSL, which is another machine
+        for path in (folder / f"{name}.exe", folder / name):
+            if os.access(path, os.X_OK) and path.is_file():
+                return str(path)
+    return None
+
+
+def find_bash() -> str | None:
+    return find_program("bash")
+
+
+def output_of(name: str, *arguments: str) -> str:
+    """What a helper program prints, or nothing if it is missing."""
+    return os.fsdecode(_run_helper(name, *arguments).stdout)
+
+
+def _run_helper(name: str, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    """Run a program that the toolbox needs. If it is missing or hangs, that counts as failing."""
+    if program := find_program(name):
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            return subprocess.run([program, *arguments], capture_output=True, timeout=10)
+    return subprocess.CompletedProcess(name, 1, stdout=b"", stderr=b"it is missing, or too slow")
+
+
+# ---- Toolbox: text and the screen ----------------------------------------------------------------
+# Text from a model or a file is made safe and short before it is sent or shown.
+
+MAX_RESULT = 20_000  # characters
+DIM = "2"
+RED = "31"
+YELLOW = "33"
+CYAN = "36"
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -281,26 +617,40 @@ def clean(text: str) -> str:
 
 
 def clip(text: str, limit: int = MAX_RESULT, unread: int = 0) -> str:
-    """Keep both ends: a command starts with what it does and ends with how it went."""
-    text, keep = clean(text), max(limit // 2 - 60, 0)  # clean first, or a cut could split a key
+    """Cut the middle out of a long text. `unread` is how much the caller has already left out."""
+    text = clean(text)  # first, or a cut could split a key
+    note_room = 120
+    if len(text) <= max(limit, note_room):
+        return text
+    # Keep both ends: a command starts with what it does, and ends with how it went.
+    keep = max((limit - note_room) // 2, 0)
     cut = len(text) - 2 * keep + unread
     note = f"\n[{cut:,} characters cut. Ask for a smaller part to see them.]\n"
-    return text if len(text) <= max(limit, 120) else text[:keep] + note + text[len(text) - keep :]
+    return text[:keep] + note + text[len(text) - keep :]
 
 
 def start_of(text: str, lines: int = 4, last: int = 0) -> str:
     """The first lines of a text, up to 300 characters, and then its `last` ones."""
     text = clean(text).rstrip()
     start = "\n".join(text[:300].split("\n")[:lines])
-    end = "".join(f"\n{line[:300]}" for line in text.split("\n")[lines:][-last:] if last)
+    rest = text.split("\n")[lines:]
+    tail = rest[-last:] if last else []
+    end = "".join(f"\n{line[:300]}" for line in tail)
     return text if start + end == text else f"{start} ...{end}"
 
 
 def describe(call: Json) -> str:
-    """A call as a person would write it."""
-    given = {key: start_of(str(value), 1) for key, value in call["input"].items()}
-    pairs = [f'{key}="{text}"' if " " in text else f"{key}={text}" for key, text in given.items()]
-    return start_of(" ".join([call["name"], *(given.values() if len(given) == 1 else pairs)]))
+    """A call as a person would write it, shortened. A single argument needs no name."""
+    words = [call["name"]]
+    for key, value in call["input"].items():
+        text = start_of(str(value), 1)
+        if len(call["input"]) == 1:
+            words.append(text)
+        elif " " in text:
+            words.append(f'{key}="{text}"')
+        else:
+            words.append(f"{key}={text}")
+    return start_of(" ".join(words))
 
 
 def indent(text: str) -> str:
@@ -309,124 +659,71 @@ def indent(text: str) -> str:
 
 def inert(text: str) -> str:
     """Spell out control characters, which could otherwise repaint the screen."""
-    return CONTROL.sub(lambda match: ascii(match[0])[1:-1], clean(text).replace("\r\n", "\n"))
+    text = clean(text).replace("\r\n", "\n")
+    return CONTROL.sub(lambda match: ascii(match[0]).strip("'"), text)
+
+
+def show_result(call: Json, result: Json, agent: Agent, refusal: str | None) -> None:
+    last_lines = 4 if call["name"] == "bash" else 0  # they say how the command went
+    shortened = start_of(result["content"], 1, last_lines)
+    show(indent(shortened), RED if result["is_error"] else DIM)
+
+
+def show_call(call: Json, agent: Agent) -> None:
+    show(f"> {describe(call)}", CYAN)
 
 
 def show(text: str, colour: str = "") -> None:
     """All but the answer goes to stderr, so that the answer can be piped."""
-    if text:
-        text = inert(text)
-        painted = colour and sys.stderr.isatty() and not os.getenv("NO_COLOR")
-        print(f"\x1b[{colour}m{text}\x1b[0m" if painted else text, file=sys.stderr)
+    if not text:
+        return
+    text = inert(text)
+    if colour and sys.stderr.isatty() and not os.getenv("NO_COLOR"):
+        text = f"\x1b[{colour}m{text}\x1b[0m"
+    print(text, file=sys.stderr)
 
 
 def show_status(text: str) -> None:
+    """Show a passing notice, which the next line will overwrite."""
     if sys.stderr.isatty():
         print(f"{text:30}", end="\r", file=sys.stderr, flush=True)
 
 
+def read_prompt() -> str:
+    at_a_terminal = sys.stdin.isatty() and sys.stdout.isatty()
+    return input("you> " if at_a_terminal else "").strip()
+
+
 def prepare_terminal() -> None:
+    """Set up the streams, the signals and line editing, once, at the start."""
     for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
     if sys.platform == "win32":
         os.system("")  # has the side effect of turning on colour in older consoles
         return
-    for ending in (signal.SIGHUP, signal.SIGTERM):  # leave in good order, killing any command
+    for ending in (signal.SIGHUP, signal.SIGTERM, signal.SIGQUIT):
         if signal.getsignal(ending) == signal.SIG_DFL:
-            signal.signal(ending, lambda number, frame: sys.exit(128 + number))
-    with contextlib.suppress(ImportError):
-        if sys.stdin.isatty():  # a paste is then one prompt
-            importlib.import_module("readline").parse_and_bind("set enable-bracketed-paste on")
+            signal.signal(ending, _leave)
+    if sys.stdin.isatty():
+        with contextlib.suppress(ImportError):
+            import readline
+
+            readline.parse_and_bind("set enable-bracketed-paste on")  # a paste is one prompt
 
 
-def find_program(name: str) -> str | None:
-    """Look on PATH, but never in the current folder, whose programs may be a stranger's."""
-    git_bash = os.path.join(os.getenv("PROGRAMFILES", "C:/Program Files"), "Git", "bin")
-    folders = [each for each in map(Path, [*os.get_exec_path(), git_bash]) if each.is_absolute()]
-    for path in (folder / f"{name}{ending}" for folder in folders for ending in (".exe", "")):
-        wsl = name == "bash" and re.search("(?i)system32|windowsapps", str(path))  # another machine
-        if os.access(path, os.X_OK) and path.is_file() and path.parent != WORKSPACE and not wsl:
-            return str(path)
-    return None
-
-
-def output_of(name: str, *arguments: str) -> str:
-    """What a helper program prints, or nothing if it is missing or fails."""
-    with contextlib.suppress(OSError, subprocess.SubprocessError):
-        command = [find_program(name) or os.devnull, *arguments]
-        return os.fsdecode(subprocess.run(command, capture_output=True, timeout=10).stdout)
-    return ""
-
-
-def run_in_shell(command: str, log: IO[bytes]) -> str | None:
-    """Run a command to its end, or kill it with all that it started. Says what went wrong."""
-    # A background job outlives the watch below, so the system caps the size of its files.
-    cap = f"ulimit -S -f {8 * MAX_OUTPUT // 1024} 2>/dev/null"
-    # Bash reads the command from its input: as an argument, Windows would mangle it.
-    program = [BASH, "-c", f'{cap}; eval "$(cat)" </dev/null'] if BASH else command
-    env = {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}  # print as to a terminal
-    env |= {name: value for name, value in os.environ.items() if name not in KEY_NAMES}
-    deadline = time.monotonic() + BASH_TIMEOUT
-    with tempfile.TemporaryFile(buffering=0) as script:
-        script.write(command.encode() if BASH else b"")
-        script.seek(0)
-        wiring: Json = {"stdin": script, "stdout": log, "stderr": log, "cwd": WORKSPACE, "env": env}
-        process = subprocess.Popen(program, shell=not BASH, start_new_session=True, **wiring)
-    try:
-        while process.poll() is None:
-            if time.monotonic() > deadline:
-                return f"timed out after {BASH_TIMEOUT:g} seconds, and was killed"
-            if os.fstat(log.fileno()).st_size > MAX_OUTPUT:
-                return "printed too much, and was killed"
-            time.sleep(0.005)
-        return f"exit code {process.returncode}" if process.returncode else None
-    finally:
-        if process.returncode is None:  # kill its family and its session, in any process group
-            if sys.platform == "win32":
-                output_of("taskkill", "/F", "/T", "/PID", str(process.pid))
-            else:
-                table = output_of("ps", "-A", "-o", "pid=", "-o", "ppid=").splitlines()
-                parents = {int(pid): int(parent) for pid, parent in map(str.split, table)}
-                for member in (family := [shell := process.pid]):
-                    family += [pid for pid in parents if parents[pid] == member]
-                for pid in [*family, *parents]:
-                    with contextlib.suppress(OSError):  # it may have ended just now
-                        if pid in family or os.getsid(pid) == shell:
-                            os.killpg(shell if pid == shell else os.getpgid(pid), signal.SIGKILL)
-            process.kill()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(0.5)  # not for ever: Ctrl-C inside poll() can leave its lock held
-
-
-def as_shown(output: str) -> str:
-    """What a terminal would be left showing: no colours, and only the last of what is redrawn."""
-    rows, row, column = [""], 0, 0
-    codes = r"\x1b\[[0-?]*[@-~]|\x1b\][^\a\x1b\n]*\a?|\x1b\(?.|\n|.?"  # escapes, or one move
-    for text, code in re.findall(rf"([^\x1b\r\n\b]*)({codes})", output):
-        rows[row] = rows[row][:column] + text + rows[row][column + len(text) :]
-        column = 0 if code.endswith(("\r", "\n", "G", "F")) else column + len(text) - (code == "\b")
-        if code.endswith("K"):  # erase the line, or the rest of it
-            rows[row] = "" if "2" in code else rows[row][:column]
-        up = sum(int(count or 1) for count in re.findall(r"\[(\d*)[AF]$", code))
-        row, column = max(row + (code == "\n") - up, 0), max(column, 0)
-        rows += [""] * (row == len(rows))
-    return "\n".join(rows)
-
-
-def read_ends(log: IO[bytes]) -> str:
-    end = 25 * MAX_RESULT  # bytes: far more than clip keeps, since progress bars shrink
-    unread = max(log.seek(0, os.SEEK_END) - 2 * end, 0)
-    log.seek(0)
-    head = log.read(end)
-    log.seek(unread, os.SEEK_CUR)
-    text = (head + log.read(end)).decode(errors="replace")
-    text = as_shown(text) if re.search(r"[\x1b\r\b]", text) else text
-    gap = "\n[The middle was not read.]" if unread and len(text) < MAX_RESULT else ""
-    return clip(text + gap, MAX_RESULT - 100, unread)
+def _leave(number: int, frame: object) -> NoReturn:
+    """Leave by an exception, so that a running command is killed on the way out."""
+    for other in signal.valid_signals():
+        if signal.getsignal(other) is _leave:  # a closing terminal sends more than one
+            signal.signal(other, signal.SIG_IGN)
+    sys.exit(128 + number)
 
 
 # ---- Toolbox: settings and the command line ------------------------------------------------------
+# A setting comes from the environment, or else from .env. A bad one stops the program at once.
+
+
 def refuse(problem: str) -> NoReturn:
     print(problem, file=sys.stderr)
     sys.exit(2)
@@ -434,30 +731,38 @@ def refuse(problem: str) -> NoReturn:
 
 def read_dotenv() -> dict[str, str | None]:
     """The .env nearest to this file. The workspace's own might be a stranger's."""
-    for path in filter(os.path.isfile, (up / ".env" for up in Path(__file__).resolve().parents)):
+    for folder in Path(__file__).resolve().parents:
+        path = folder / ".env"
+        if not os.path.isfile(path):
+            continue
         try:
             data = path.read_bytes()
         except OSError as error:
             refuse(f"Cannot read {path}: {error.strerror}. Fix its permissions or remove it.")
-        encoding = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        return dotenv_values(stream=io.StringIO(data.decode(encoding, "replace"), newline=None))
+        is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))  # as PowerShell's > writes
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
+        return dotenv_values(stream=io.StringIO(text, newline=None))
     return {}
 
 
+def _filled_in(source: Mapping[str, str | None]) -> dict[str, str]:
+    return {name: value.strip() for name, value in source.items() if value and value.strip()}
+
+
 def positive(name: str, default: int) -> float:
+    """A setting that must be a number above 0."""
     with contextlib.suppress(ValueError):
-        if 0 < (number := float(SETTINGS.get(name, default))) < float("inf"):
+        number = float(SETTINGS.get(name, default))
+        if 0 < number < float("inf"):
             return number
     refuse(f"{name} must be a number above 0, such as {default}, not {SETTINGS[name]!r}.")
 
 
 @functools.cache
 def connect(url_name: str, *key_names: str) -> anthropic.Anthropic:
+    """A client for one endpoint, given the names of its settings. It is made only once."""
     url = SETTINGS.get(url_name)
-    # A key goes only to its own endpoint, never to a URL that the other source brought.
-    sources = [ENVIRONMENT] if ENVIRONMENT.get(url_name) == url else []
-    sources += [DOTENV] if DOTENV.get(url_name) in (None, url) else []
-    keys = [source[name] for source in sources for name in key_names if name in source]
+    keys = _keys_for(url_name, key_names)
     if not keys:
         place = f"next to {url_name}" if url else "in .env"
         refuse(f"Set {key_names[0]} {place}, or run the offline demo: python -m classroom run 1")
@@ -474,28 +779,43 @@ def connect(url_name: str, *key_names: str) -> anthropic.Anthropic:
         refuse(f"Correct or unset {' or '.join([url_name, *PROXIES])}: {error}")
 
 
-ENVIRONMENT, DOTENV = (
-    {name: value.strip() for name, value in source.items() if value and value.strip()}
-    for source in (os.environ, read_dotenv())
-)
+def _keys_for(url_name: str, key_names: tuple[str, ...]) -> list[str]:
+    """The keys that may go to this endpoint. A key from the environment never goes to a URL from
+    .env, and a key that .env gives for one URL never goes to another."""
+    url = SETTINGS.get(url_name)
+    sources = []
+    if ENVIRONMENT.get(url_name) == url:
+        sources.append(ENVIRONMENT)
+    if DOTENV.get(url_name) in (None, url):
+        sources.append(DOTENV)
+    return [source[name] for source in sources for name in key_names if name in source]
+
+
+def _keys_to_hide() -> list[str]:
+    keys = [source.get(name, "") for source in (ENVIRONMENT, DOTENV) for name in KEY_NAMES]
+    real_keys = [key for key in keys if len(key) >= 12]  # not a placeholder such as "local"
+    return sorted(real_keys, key=len, reverse=True)  # one key may contain another
+
+
+ENVIRONMENT = _filled_in(os.environ)
+DOTENV = _filled_in(read_dotenv())
 SETTINGS = DOTENV | ENVIRONMENT
 MAIN_ENDPOINT = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 KEY_NAMES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "LIGHT_LLM_API_KEY")
-KEYS = [source.get(name, "") for source in (ENVIRONMENT, DOTENV) for name in KEY_NAMES]
-# A short one is a placeholder, such as "local". Longest first, as one key may contain another.
-KEYS = sorted((key for key in KEYS if len(key) >= 12), key=len, reverse=True)
+KEYS = _keys_to_hide()
 MODEL_ID = SETTINGS.get("MODEL_ID", "claude-sonnet-5-6")
 PROXIES = [name for name in ENVIRONMENT if re.fullmatch("(?i)(https?|all)_proxy", name)]
 SDK_LOG = logging.getLogger("anthropic._base_client")  # the SDK retries twice, and says so here
 SDK_LOG.handlers = [logging.StreamHandler()]
 SDK_LOG.setLevel(min(SDK_LOG.getEffectiveLevel(), logging.INFO))
-if not 1 <= (MAX_TOKENS := int(positive("MAX_TOKENS", 16_000))) <= 21_333:
+MAX_TOKENS = int(positive("MAX_TOKENS", 16_000))
+if not 1 <= MAX_TOKENS <= 21_333:
     refuse("MAX_TOKENS must be from 1 to 21333: the SDK allows no more without streaming.")
 BASH_TIMEOUT = positive("BASH_TIMEOUT", 120)
 WORKSPACE = Path.cwd().resolve()
-find_bash = functools.partial(find_program, "bash")
 BASH = find_bash()
-SHELL = "bash" if BASH else "cmd.exe" if sys.platform == "win32" else "sh"
+_SYSTEM_SHELL = "cmd.exe" if sys.platform == "win32" else "sh"
+SHELL = "bash" if BASH else _SYSTEM_SHELL
 SURROUNDINGS = clean(f"The workspace is {WORKSPACE}, on {sys.platform}. Commands run in {SHELL}.")
 MAIN = Agent(SYSTEM, TOOLS)
 
@@ -506,13 +826,14 @@ class Parser(argparse.ArgumentParser):
 
 
 def start_up() -> argparse.Namespace:
+    """Read the command line, apply it, and check the settings now rather than in a turn."""
     prepare_terminal()
     parser = Parser(description=__doc__)
     parser.add_argument("prompt", nargs="?", help="answer this and leave; else, a conversation")
     options = parser.parse_args()
     if options.prompt is not None and not options.prompt.strip():
         parser.error("The prompt is empty")
-    connect(*MAIN_ENDPOINT)  # a bad setting should stop us now, not in the middle of a turn
+    connect(*MAIN_ENDPOINT)
     show("This lesson runs the model's commands without asking.", YELLOW)
     return options
 

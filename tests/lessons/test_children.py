@@ -68,7 +68,9 @@ def test_a_verdict_is_shown_after_the_answer_that_it_judged(lab, monkeypatch):
         lesson.register_hook("Stop", lesson.verify_work)
         lesson.register_hook("Stop", lambda agent, answer: "No." if answer == "Early." else None)
         lesson.ask()
-    assert "\nLate.\n[The answer stands" in lab.screen() and "[Verified]" not in lab.screen()
+    assert (
+        "\nLate.\n[This answer is unverified]" in lab.screen() and "[Verified]" not in lab.screen()
+    )
 
 
 @pytest.mark.parametrize("ending", [[Failure(529)] * 3, [ctrl_c]], ids=["outage", "ctrl-c"])

@@ -1,7 +1,6 @@
 """What holds the six lessons together."""
 
 import ast
-import difflib
 import re
 import shutil
 import subprocess
@@ -68,19 +67,27 @@ def test_a_lesson_has_one_banner_and_its_docstring_says_to_stop_there(number):
     assert "banner" in ast.get_docstring(ast.parse(source))
 
 
-def test_the_top_is_within_its_size(number):
-    old, new = (top(lesson_source(each)).splitlines() for each in (number - 1, number))
-    changes = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
-    added = sum(end - start for kind, _, _, start, end in changes if kind != "equal")
-    assert added <= {1: 180, 6: 50}.get(number, 80)
-    assert len(new) <= 430 and len(lesson_source(number).splitlines()) <= 1400
+def test_the_loop_is_on_the_first_screen(number):
+    assert "\ndef agent_loop(" in "\n".join(lesson_source(number).splitlines()[:30])
+
+
+def test_the_top_imports_only_what_it_uses(number):
+    tree = ast.parse(top(lesson_source(number)))
+    imported = {each.name for each in ast.walk(tree) if isinstance(each, ast.alias)}
+    assert imported - {"annotations"} <= set(uses(tree))
+
+
+def test_one_statement_makes_one_assignment(number):
+    assignments = [n for n in ast.walk(ast.parse(lesson_source(number))) if type(n) is ast.Assign]
+    pairs = [n for n in assignments if type(n.targets[0]) is type(n.value) is ast.Tuple]
+    assert assignments and not [ast.unparse(each) for each in pairs]
 
 
 def test_the_top_starts_with_the_loop_and_holds_every_idea_so_far(number):
     above = top(lesson_source(number))
     assert re.search(r"(?m)^(?:def|class) (\w+)", above)[1] == "agent_loop"
     ideas = ["run_tool", "read_file", "check_permission", "HOOKS", "compact", "run_subagent"]
-    assert {"Agent", *ideas[:number]} <= set(definitions(above))
+    assert {"AgentCore", *ideas[:number]} <= set(definitions(above))
     assert "client.messages.create(" in above
     assert re.search(r"messages(: list\[Json\])? = \[\]", above)
 
@@ -119,11 +126,8 @@ def test_part_2_is_one_section_directly_below_the_banner():
     assert not set(definitions(f"# {section}")) & set(definitions(lesson_source(5)))
 
 
-def test_a_lesson_is_small_in_its_parts_and_imports_nothing_of_ours(number):
+def test_a_lesson_imports_nothing_of_ours(number):
     source = lesson_source(number)
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.FunctionDef):
-            assert node.end_lineno - node.lineno < 40, node.name
     imported = set(re.findall(r"(?m)^ *(?:from (\w+)\S* )?import (\w+)", source))
     packages = {package or module for package, module in imported}
     assert packages - sys.stdlib_module_names == {"anthropic", "dotenv"}

@@ -23,8 +23,8 @@ def test_an_edit_keeps_line_ends_stray_bytes_mode_and_links(lab):
     path = lab.write("a", b"caf\xe9\r\none\r\ntwo\r\nend\n")
     path.chmod(0o751)
     (lab.workspace / "link").symlink_to("a")
-    assert not lab.use("edit_file", path="link", old_text="\none\ntwo", new_text="\né\n2").failed
-    assert path.read_bytes() == b"caf\xe9\r\n\xe9\r\n2\r\nend\n"
+    assert not lab.use("edit_file", path="link", old_text="\none\ntwo", new_text="\n1\n2").failed
+    assert path.read_bytes() == b"caf\xe9\r\n1\r\n2\r\nend\n"
     assert path.stat().st_mode & 0o777 == 0o751 and (lab.workspace / "link").is_symlink()
 
 
@@ -34,7 +34,7 @@ def test_an_edit_keeps_line_ends_stray_bytes_mode_and_links(lab):
         ("", "x", "empty"),
         ("b", "x", "not found"),
         ("aa", "x", "more than once"),
-        ("!", "中", "cp1252"),
+        ("!", "中", "not valid UTF-8"),
     ],
 )
 def test_an_edit_that_cannot_be_made(lab, old, new, word):
@@ -51,10 +51,10 @@ def test_a_full_disk_leaves_the_old_content(lab, monkeypatch):
 
     lab.write("d/a", "old")
     calls = [write("d/a", "new"), call("edit_file", path="d/a", old_text="old", new_text="new")]
-    with lab.imported(calls, "Done.") as (lesson, requests):
+    with lab.imported(read("d/a"), calls, "Done.") as (lesson, requests):
         monkeypatch.setattr(Path, "write_bytes", half_written)
         lesson.ask()
-    assert requests[1].errors == [True, True] and "No space" in requests[1].news
+    assert requests[2].errors == [True, True] and requests[2].news.count("No space") == 2
     assert lab.read("d/a") == b"old" and os.listdir(lab.workspace / "d") == ["a"]
 
 
@@ -65,7 +65,8 @@ def test_reading_and_searching_any_encoding(lab):
         lab.write(encoding, f"{mark}a\fb{end}café{end}".encode(encoding))
     calls = [*map(read, encodings), call("grep", pattern="^café$")]
     *pages, found = lab.turn(calls, "Done.").requests[1].results
-    assert pages == ["1\ta\fb\n2\tcafé\n"] * 5
+    assert pages[1:] == ["1\ta\fb\n2\tcafé\n"] * 4
+    assert pages[0].startswith(pages[1]) and "not valid UTF-8" in pages[0]
     assert found.splitlines() == [f"{encoding}:2: café" for encoding in encodings]
 
 
@@ -81,7 +82,7 @@ def test_what_cannot_be_read(lab):
     after = lab.turn([*calls, call("grep", pattern="PNG"), read("folder/a")], "Done.").requests[1]
     assert after.errors == [True] * len(calls) + [False, False]
     assert all(word in text for word, text in zip(causes.values(), after.results, strict=False))
-    assert after.results[-2:] == ["No matches.", "(empty)"]
+    assert "Skipped as binary: binary" in after.results[-2] and after.results[-1] == "(empty)"
 
 
 def test_any_line_of_a_long_file_can_be_reached(lab):
@@ -131,7 +132,8 @@ def test_no_file_tool_leaves_the_workspace(lab):
         ]
     run = lab.turn(calls, [call("grep", pattern="priv"), call("glob", pattern="**")], "Done.")
     assert all("outside the workspace" in result for result in run.requests[1].results)
-    assert run.requests[2].results == ["No matches.", "No files."]
+    assert all("as a link: dangling, file, folder" in each for each in run.requests[2].results)
+    assert "private" not in run.requests[2].news
     assert outside.read_text() == "private" and os.listdir(outside.parent) == ["a"]
 
 

@@ -1,13 +1,14 @@
-"""Whatever happens, each request is valid and the next prompt is answered."""
+"""Whatever happens, each request is valid, the next prompt is answered, and no text is lost."""
 
+import json
 import random
 import sys
 
 import pytest
 
 from classroom.exchange import Failure, Reply, as_reply, call
-from tests.helpers.models import report, verdict
-from tests.helpers.support import OVERFLOWS, bash, ctrl_c, read, write
+from tests.helpers.models import report, verdict, wants_summary
+from tests.helpers.support import OVERFLOWS, bash, ctrl_c, edit, read, write
 
 CALLS = [
     *[read("big"), read("big"), read("gone"), write("a.py", "("), write("a.py"), call("fly")],
@@ -23,6 +24,7 @@ FAILURES = [Failure(401), Failure(500), Failure(413), Failure(400, "prompt is to
 FAILURES += [Failure(400, wording) for wording in OVERFLOWS]
 FAILURES += [Failure(200, "<html>", "text/html"), Failure(200, "{", "application/json")]
 STOPS = [None] * 12 + ["tool_use", "end_turn", "max_tokens", "refusal", "pause_turn"]
+ENDINGS = [Failure(401), Reply([], "refusal"), Reply([], "max_tokens")]
 
 
 class Chaos:
@@ -99,3 +101,91 @@ def test_property_no_sequence_breaks_the_conversation(lab, pytestconfig):
     assert len(chaos.drawn) == (2 if lab.number >= 5 else 1), chaos.drawn
     # run_turn also survives bugs, and names them by their class: there must be none.
     assert not [line for line in lab.screen().split("\n") if "Error]" in line or "hook" in line]
+
+
+class Meddler:
+    """A model that reads, writes, delegates and fails at random, while a user edits the files.
+
+    Each line that anyone writes is unique."""
+
+    def __init__(self, lab):
+        self.lab = lab
+        self.count = 0
+        self.overwrites = 0
+        self.tries = 0
+
+    def start(self, seed):
+        self.rng = random.Random(seed)
+        self.sent = {}  # to each agent: all the text of its requests, and of its own replies
+        self.authors = {}  # of each text that an agent has tried to write
+        self.unsent = []  # lines that were removed by an agent that they never reached
+        for name in "ab":
+            self.lab.write(name, "".join(self.line() for _ in range(self.rng.choice([2, 25]))))
+
+    def line(self):
+        self.count += 1
+        return f"<{self.count}> {'word ' * 12}\n"
+
+    def watch(self, lesson):
+        """Judge each overwrite against what the stand-in really received."""
+        real = lesson.TOOLS["write_file"]
+
+        def judged(path, content):
+            before = self.lab.read(path).decode().splitlines()
+            self.tries += 1
+            answer = real.handler(path, content)
+            self.overwrites += 1
+            sent = self.sent[self.authors[content]]
+            self.unsent += [line for line in before if line not in sent]
+            return answer
+
+        lesson.TOOLS["write_file"] = lesson.Tool(real.definition, judged)
+
+    def __call__(self, request):
+        rng = self.rng
+        if wants_summary(request):
+            return rng.choice(["The gist.", "The gist.", Failure(401)])
+        agent = self.child if "subagent" in request.system else "parent"
+        self.sent[agent] = self.sent.get(agent, "") + request.history
+        if rng.random() < 0.3:
+            name = rng.choice("ab")
+            lines = self.lab.read(name).decode().splitlines(keepends=True)
+            lines.insert(rng.randint(0, len(lines)), self.line())
+            self.lab.write(name, "".join(lines))
+        if rng.random() < 0.1:
+            return ctrl_c(request) if rng.random() < 0.25 else rng.choice(ENDINGS)
+        if rng.random() < 0.15:
+            return "Done."
+        calls = [self.some_call(agent) for _ in range(rng.randint(1, 3))]
+        if agent == "parent" and "task" in request.tools and rng.random() < 0.3:
+            self.child = f"child {self.line()}"
+            calls.insert(rng.randint(0, len(calls)), call("task", prompt="Job."))
+        self.sent[agent] += json.dumps(calls)
+        return calls
+
+    def some_call(self, agent):
+        name = self.rng.choice("ab")
+        text = self.line()
+        self.authors[text] = agent
+        part = call("read_file", path=name, offset=self.rng.randint(1, 2), limit=2)
+        first_line = self.lab.read(name).decode().split("\n")[0]
+        change = edit(name, f"{first_line}\n", text)
+        return self.rng.choice([read(name), read(name), part, change, write(name, text)])
+
+
+@pytest.mark.lessons(2)
+def test_property_no_write_removes_text_that_its_agent_was_never_sent(lab, pytestconfig):
+    meddler = Meddler(lab)
+    with lab.serve(meddler) as server:
+        for seed in range(lab.number, pytestconfig.getoption("sequences") // 2 + 1, 6):
+            meddler.start(seed)
+            lesson = lab.load()
+            lesson.MAIN.mode = "auto"
+            lesson.MAIN.context_budget = meddler.rng.choice([2500, 128_000])
+            meddler.watch(lesson)
+            messages = []
+            for _ in range(3):
+                lesson.run_turn(messages, lesson.MAIN, "Go.")
+            assert not meddler.unsent and not server.rejections and not server.crashes, seed
+            server.requests.clear()
+    assert 0 < meddler.overwrites < meddler.tries

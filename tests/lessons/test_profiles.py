@@ -28,7 +28,10 @@ def test_profiles_are_frozen_and_checked_when_made(lab):
 
 @pytest.mark.parametrize(
     "removed, refusal",
-    [({"read_only": False}, "unknown tool"), ({"tools": ("bash", "write_file")}, "read-only mode")],
+    [
+        ({"read_only": False}, "was not given"),
+        ({"tools": ("bash", "write_file")}, "read-only mode"),
+    ],
     ids=["the tool list alone", "the mode alone"],
 )
 def test_each_read_only_layer_holds_without_the_other(lab, removed, refusal):
@@ -76,7 +79,7 @@ def test_a_broken_report_goes_back_with_the_reason(lab, reason):
 
 def test_a_report_that_stays_broken_is_an_error(lab):
     run = lab.turn(EXPLORE, "Prose.", "", "Prose.", "Prose.", "Done.")
-    assert run.requests[5].errors == [True] and "Prose" not in run.requests[5].news
+    assert run.requests[5].errors == [True] and run.requests[5].news.endswith("unchecked]\nProse.")
     assert lab.events("subagent_failed")[0]["terminal_reason"] == "broken_contract"
 
 

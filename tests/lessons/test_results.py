@@ -114,23 +114,32 @@ def bar(name, times):
     return "".join(f"\r\x1b[32m{name} {'#' * 200}\x1b[0m {n}" for n in range(times + 1)) + "\n"
 
 
-SCREENS = {
+CODES = "[Escape codes were removed.]\n"
+FOLDED = "[400 earlier redraws of this line left out]"
+OUTPUTS = {
     "two bars": (
         bar("one", 400) + "WARNING\n" + bar("two", 400),
-        f"one {'#' * 200} 400\nWARNING\ntwo {'#' * 200} 400\n",
+        f"one {'#' * 200} 400 {FOLDED}\nWARNING\ntwo {'#' * 200} 400 {FOLDED}\n{CODES}",
     ),
-    "erased": ("a long line\r\x1b[Kshort\nold\x1b[2K\x1b[1Gnew\r\n", "short\nnew\n"),
-    "overwritten": ("abcdef\rXY\nwait |\b/\b-\b.", "XYcdef\nwait ."),
-    "two lines": ("a 0\nb 0\n" + "\x1b[2Aa 9\nb 9\n" * 3 + "done", "a 9\nb 9\ndone"),
-    "links": ("\x1b]0;title\x07\x1b]8;;x\x1b\\here\x1b]8;;\x1b\\\x1b(B\x1b[?25h", "here"),
+    "a warning inside a bar": (
+        "\r1%" * 401 + "\rdisk is full" + "\x1b[1G2%" * 401,
+        f"1% {FOLDED}\rdisk is full\r2% {FOLDED}\n{CODES}",
+    ),
+    "awk on a CRLF file": ("12\r apples\n7\r pears\r\n", "12\r apples\n7\r pears\n"),
+    "a move to a column": ("test_a\x1b[60G[FAIL]\n", f"test_a[FAIL]\n{CODES}"),
+    "a move up": ("a 0\n\x1b[1Aa 9\n\x1b[2Bdone", f"a 0\na 9\ndone\n{CODES}"),
+    "lines that end in CR": ("\r".join("abcdefghijklmnop"),) * 2,
+    "backspaces": ("error\b\b\b\b\bfine!",) * 2,
+    "a title that never ends": ("\x1b]0;all of this stays",) * 2,
+    "links": ("\x1b]0;title\x07\x1b]8;;x\x1b\\here\x1b]8;;\x1b\\\x1b(B\x1b[?25h", f"here\n{CODES}"),
 }
 
 
-@pytest.mark.parametrize("case", SCREENS)
-def test_the_model_gets_what_a_terminal_would_show(lab, case):
-    printed, shown = SCREENS[case]
+@pytest.mark.parametrize("case", OUTPUTS)
+def test_output_loses_only_codes_and_redraws_and_says_so(lab, case):
+    printed, sent = OUTPUTS[case]
     lab.write("output", printed)
-    assert lab.use("bash", command=SHOW).text == shown
+    assert lab.use("bash", command=SHOW).text == sent
 
 
 def test_output_that_shrinks_still_says_that_its_middle_is_missing(lab):

@@ -67,10 +67,10 @@ def test_an_outage_leaves_the_history_and_the_budget_alone(lab, failure, budget)
 @compacts
 @pytest.mark.parametrize("then", [[], [Failure(529)] * 3], ids=["recovery", "an outage"])
 @pytest.mark.parametrize("why, lasts", [("Output was blocked", False), ("Input too long", True)])
-def test_a_lower_budget_outlasts_the_turn_only_if_an_overflow_was_named(lab, why, lasts, then):
+def test_a_lower_budget_outlasts_the_turn_only_if_it_cured_a_named_overflow(lab, why, lasts, then):
     lab.write("big", "word " * 3000)
     run = lab.turn(read("big"), Failure(400, why), "The gist.", *then, "Done.")
-    assert compacted(run) and ("of 128,000 tokens" not in run.stderr) == lasts
+    assert compacted(run) and ("of 128,000 tokens" not in run.stderr) == (lasts and not then)
 
 
 @compacts
@@ -83,7 +83,7 @@ def test_a_broken_history_is_reported_and_not_compacted_away(lab):
 def test_a_window_that_counts_max_tokens(lab):
     def model(request):
         too_much = request.body["max_tokens"] + 500 > 16_384
-        return Failure(400, "you asked for more than 16384") if too_much else "Fine."
+        return Failure(400, "the context length is 16384") if too_much else "Fine."
 
     assert "lower MAX_TOKENS" in lab.run_model(model, ["Go."]).stderr
     lab.settings["MAX_TOKENS"] = "4000"

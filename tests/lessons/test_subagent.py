@@ -20,9 +20,10 @@ def test_only_the_prompt_goes_down_and_only_the_answer_comes_up(lab):
     assert last.results == ["1\tchild's work\n"] and run.stdout == "Done.\n"
     for line in ("[Subagent started]", "stand-in, steps: 2, tool calls: 2"):
         assert line in run.stderr
-    childs = [line for line in run.stderr.split("\n") if line.startswith("    sub | ")]
-    assert childs[:2] == ["    sub | Child's musing.", "    sub | > read_file a"]
-    assert len(childs) == 5 and "\n> read_file b\n" in run.stderr
+    childs = run.stderr.split("[Subagent started]")[1].split("\n[Subagent done]")[0].split("\n")[1:]
+    assert childs[:2] == ["    Child's musing.", "    [sub] read_file a"]
+    assert len(childs) == 5 and all(line.startswith("    ") for line in childs)
+    assert "\n> read_file b\n" in run.stderr and run.stderr.count("[sub]") == 2
 
 
 def test_run_subagent_on_its_own_remembers_nothing(lab):

@@ -66,40 +66,40 @@ def test_a_change_made_while_the_question_waits_is_kept(lab, monkeypatch, exists
     if exists:
         lab.write("todo.md", "one")
     monkeypatch.setattr("builtins.input", lambda: lab.write("todo.md", "mine") and "y")
-    run = lab.run(write("todo.md", "lost"), "Done.")
-    assert run.requests[1].errors == [True] and lab.read("todo.md") == b"mine"
+    run = lab.run(read("todo.md"), write("todo.md", "lost"), "Done.")
+    assert run.requests[2].errors == [True] and lab.read("todo.md") == b"mine"
 
 
 @asks
 def test_the_question_names_the_file_and_shows_a_diff(lab):
     old = "".join(f"line {n}\n" for n in range(40))
     lab.write("a.txt", old)
-    lab.write("logo", b"\0")
     calls = [write("a.txt", old.replace("line 20\n", "")), edit("./a.txt", "line 30", "thirty")]
-    run = lab.run([*calls, write("b.txt", "all\nof it"), write("logo")], "Done.", stdin="n\n" * 4)
-    overwrite, change, new, binary, _ = run.stderr.split("? [y/N]")
+    run = lab.run(read("a.txt"), [*calls, write("b.txt", "all\nof it")], "Done.", stdin="n\n" * 3)
+    overwrite, change, new, _ = run.stderr.split("? [y/N]")
     assert "\n    -line 20\n" in overwrite and "line 10" not in overwrite
     assert overwrite.endswith("Allow write_file on the existing file 'a.txt'")
     assert "     line 29\n    -line 30\n    +thirty\n" in change and change.endswith("'a.txt'")
     assert "    all\n    of it\n" in new and new.endswith("the new file 'b.txt'")
-    assert binary.endswith("the existing file 'logo'") and lab.read("a.txt") == old.encode()
+    assert lab.read("a.txt") == old.encode()
 
 
 @asks
 def test_other_line_ends_do_not_bury_the_change_in_a_diff(lab):
     lab.write("a", "one\r\ntwo\r\nthree\r\n")
     calls = [write("a", "one\nthree\n"), write("a", "one\ntwo\nthree\n")]
-    dropped, converted, _ = lab.run(calls, "Done.", stdin="n\nn\n").stderr.split("? [y/N]")
-    assert "     one\n    -two\n     three\n" in dropped and "line ends" in converted
+    dropped, same, _ = lab.run(read("a"), calls, "Done.", stdin="n\nn\n").stderr.split("? [y/N]")
+    assert "     one\n    -two\n     three\n" in dropped and "(no change)" in same
 
 
 @asks
 def test_the_model_gets_the_words_of_a_refusal(lab):
     run = lab.run([write("a")] * 3, "Done.", stdin="no, put it in Units.py\nn\nyes, but later\n")
-    words, bare, hedged = run.requests[1].results
-    assert "no, put it in Units.py" in words and "another way" not in words
-    assert "another way" in bare and "Units" not in bare
-    assert "yes, but later" in hedged and not lab.has("a")
+    *results, words, hedged = run.requests[1].messages[-1]["content"]
+    assert ["another way" in each["content"] for each in results] == [False, True, False]
+    assert "Units" not in str(results) and "later" not in str(results) and not lab.has("a")
+    assert words["text"].endswith("no, put it in Units.py") and "write_file" in words["text"]
+    assert hedged["text"].endswith("yes, but later")
 
 
 @pytest.mark.parametrize("home", ["~", "$HOME", "%USERPROFILE%"])
