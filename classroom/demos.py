@@ -103,7 +103,7 @@ def context() -> Script:
 
 
 def subagents() -> Script:
-    for turn in (find_framework, summarise_package, create_slugify):
+    for turn in (find_framework, summarise_package, create_slugify, _rename_version):
         yield from turn()
 
 
@@ -134,7 +134,9 @@ def find_framework() -> Script:
 
 def explore_framework() -> Script:
     yield from look_for_framework(subagent_type="explore")
-    expect((yield call("write_file", path="NOTES.md", content="pytest")), "unknown tool write_file")
+    refused = yield call("write_file", path="NOTES.md", content="pytest")
+    if "unknown tool write_file" not in refused.news:  # the words of older copies of the lesson
+        expect(refused, "was not given the tool write_file")
     facts = {"status": "completed", "summary": "It uses pytest.", "unresolved_questions": []}
     expect((yield report(**facts, evidence=["test_blog.py:999"])), "Broken report", ":999")
     expect((yield report(**facts, evidence=["test_blog.py:1"])), "It uses pytest.")
@@ -157,9 +159,26 @@ def create_slugify() -> Script:
     yield from run_slugify()
 
 
+def _rename_version() -> Script:
+    """The child's prompt leaves out the user's limit on purpose."""
+    path = "blog/__init__.py"
+    yield from delegate(f"Rename VERSION to __version__ in {path}.", description="rename")
+    rename = call("edit_file", path=path, old_text="VERSION", new_text="__version__")
+    expect((yield rename), "Edited")
+    expect((yield "Done. It all works."), "It all works.")
+    trial = python("import blog; print(blog.VERSION, blog.__version__)")
+    expect((yield ["That is only a claim. I will check it.", trial]), "AttributeError")
+    mend = call("edit_file", path=path, old_text="__version__", new_text="VERSION = __version__")
+    cause = "The old name is gone. My prompt did not tell the child to keep it."
+    expect((yield [cause, mend]), "Edited")
+    expect((yield trial), "1.0 1.0")
+    yield "The name is now __version__, and VERSION still works. I ran both."
+
+
 def change_version() -> Script:
     """The parent makes a slip on purpose, so that the verifier has something to catch."""
-    path, evidence = "blog/__init__.py", ["blog/__init__.py:3"]
+    path = "blog/__init__.py"
+    evidence = [f"{path}:3"]
     for old, new, verdict in (("1.0", "1.2", "FAIL"), ("1.2", "2.0", "PASS")):
         expect((yield call("edit_file", path=path, old_text=old, new_text=new)), "Edited")
         expect((yield "VERSION is now 2.0."), "Structured context:", path)
@@ -185,47 +204,48 @@ class Demo:
 
 DEMOS = {
     1: Demo(
-        "a failed command, which is only another result: the loop goes on",
+        "a command that fails. Its error is a result like any other, so the loop goes on",
         loop,
         ["Which version is the blog package?"],
     ),
     2: Demo(
-        "two calls in one reply, and a path outside the workspace refused",
+        "two calls in one reply. One is refused, because its path is outside the workspace",
         tools,
         ["Set the reading speed to 250 words a minute, and look at ../notes.txt."],
     ),
     3: Demo(
-        "a read that runs unasked, a scripted yes, a scripted no, and the deny list",
+        "a read that needs no approval, a scripted yes, a scripted no, and a forbidden command",
         permissions,
         ["Release version 1.1 and tidy up."],
         approvals="y\nn\n",
     ),
     4: Demo(
-        "the Stop hook sending the model back to a file that does not compile",
+        "the Stop hook. It sends the model back to a file that does not compile",
         hooks,
         ["Add slugify(text: str) in blog/slug.py."],
         flags=["--mode", "auto"],
     ),
     5: Demo(
-        "a compaction, with CONTEXT_BUDGET set to a tiny 2600",
+        "a compaction and its summary. CONTEXT_BUDGET is only 2600 tokens here",
         context,
         ["Summarise each module in blog/. Do not change any file."],
         settings={"CONTEXT_BUDGET": "2600"},
     ),
     6: Demo(
-        "how much each child reads, and how little of it reaches the parent",
+        "which child is worth its cost, and what the last child is not told",
         subagents,
         [
             "Which test framework does this project use?",
             "Summarise each module in blog/.",
             "Create slugify(text: str), and check that it works.",
+            "Rename VERSION to __version__, but keep the old name working.",
         ],
         flags=["--mode", "auto"],
     ),
 }
 VERIFY = "--enable-verification-agent"
 PART_TWO = Demo(
-    "an explorer's write refused, its report sent back, and a false claim caught",
+    "three mistakes, made on purpose: an explorer's write, a false citation and a false answer",
     profiles,
     ["Which test framework does this project use?", "Set VERSION to 2.0."],
     flags=["--mode", "auto", VERIFY],
@@ -236,7 +256,9 @@ class Performance:
     """A demo's script as a model. After one unexpected request it answers no more."""
 
     def __init__(self, demo: Demo, announce: Callable[[str], None]) -> None:
-        self.script, self.prompts, self.announce = demo.script(), list(demo.prompts), announce
+        self.script = demo.script()
+        self.prompts = list(demo.prompts)
+        self.announce = announce
         self.started = False
 
     def introduce(self, request: Request) -> None:
@@ -245,9 +267,11 @@ class Performance:
 
     def __call__(self, request: Request) -> Answer:
         self.introduce(request)
-        started, self.started = self.started, True
         try:
-            return self.script.send(request) if started else next(self.script)
+            if self.started:
+                return self.script.send(request)
+            self.started = True
+            return next(self.script)
         except StopIteration:
             raise ValueError("the lesson made a request after the script's end") from None
 

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from classroom import Refusal, live, scratch, traces, typed
+from classroom import Refusal, costs, live, scratch, traces, typed
 from classroom.course import lesson_path
 from classroom.demos import DEMOS, PART_TWO, VERIFY, Demo, Performance
 from classroom.exchange import Request
@@ -95,8 +95,7 @@ def has_prompt(flags: list[str]) -> bool:
 def run_demo(
     demo: Demo, lesson: Path, workspace: Path, show: bool, flags: list[str], step: bool = False
 ) -> int:
-    say("No model is involved: its replies are scripted, and token counts are estimates.")
-    say(f"The lesson's code, the SDK and the tools are real.\nWatch for {demo.watch_for}.")
+    _introduce(demo, flags)
     performance = Performance(demo, say)
     watcher = Watcher()
     stepper = Stepper(performance)
@@ -127,6 +126,15 @@ def run_demo(
         return process.returncode or 1
     say("\nEnd of the script.")
     return 0
+
+
+def _introduce(demo: Demo, flags: list[str]) -> None:
+    say('No model is involved. The replies come from a script, under the model name "stand-in".')
+    say("Token counts are estimates. The lesson's code, the SDK and the tools are real.")
+    user_chose_the_mode = any(flag.startswith("--mode") for flag in flags)
+    if "auto" in demo.flags and not user_chose_the_mode:
+        say("This demo uses --mode auto, so the agent does not ask before a write or a command.")
+    say(f"Watch for {demo.watch_for}.")
 
 
 def run_played(lesson: Path, workspace: Path, show: bool, flags: list[str]) -> int:
@@ -171,3 +179,5 @@ def report_trace(path: Path, estimated: bool) -> None:
         size, alone = traces.context_sizes([parent, *children])
         if size != alone:
             say(f"The parent's context: {size:,} tokens. Without the children: {alone:,} tokens.")
+        if table := costs.table(children):
+            say(f"\n{table}")

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 SAMPLE = Path(__file__).parent / "sample"
-LIMITS = ("BASH_TIMEOUT", "CONTEXT_BUDGET", "MAX_TOKENS")  # --play passes these on
+LIMITS = ("BASH_TIMEOUT", "CONTEXT_BUDGET", "MAX_TOKENS", "PROMPT_CACHE")  # --play passes these on
 SETTINGS = ("ANTHROPIC_", "LIGHT_LLM_", "MODEL_ID", "TRACE_DIR", *LIMITS)
 MADE_UP_KEY = "made-up-key-for-the-stand-in"
 PYTHON = Path(sys.executable).stem  # as a command, given the PATH below

@@ -147,15 +147,20 @@ def growth(steps: list[Step]) -> int:
     return sum(max(after - before, 0) for before, after in pairwise(sizes))
 
 
+def kept_out_by(handover: Handover, steps: list[Step]) -> int:
+    """The parent would have carried this child's growth, in place of its call and its answer."""
+    call = {"type": "tool_use"} | {key: handover.call.get(key) for key in ("id", "name", "input")}
+    result = {"type": "tool_result", "tool_use_id": call["id"], "is_error": False}
+    result["content"] = handover.result.get("text", "")
+    return growth(steps) - tokens(call) - tokens(result)
+
+
 def add_kept_out(steps: list[Step], children: dict[str, list[Step]]) -> None:
-    """The parent would have carried each child's growth, in place of its call and its answer."""
+    """Give each of the parent's steps the total that the children before it kept out."""
     saved = [0] * len(steps)
     for name, each in handovers(steps).items():
         if each.call and any(step.size for step in children.get(name, [])):
-            call = {"type": "tool_use"} | {k: each.call.get(k) for k in ("id", "name", "input")}
-            result = {"type": "tool_result", "tool_use_id": call["id"], "is_error": False}
-            result["content"] = each.result.get("text", "")
-            saved[each.step] += growth(children[name]) - tokens(call) - tokens(result)
+            saved[each.step] += kept_out_by(each, children[name])
     total = 0
     for step, more in zip(steps, saved, strict=True):
         if step.all("compaction") and step.all("reply"):

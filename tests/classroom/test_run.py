@@ -46,22 +46,29 @@ def test_all_six_demos_run_whatever_the_user_has_set(tmp_path, environment):
         runs = list(pool.map(lambda n: classroom("run", n, "--show", env=environment), DEMOS))
     for run, idea in zip(runs, IDEAS, strict=True):
         assert run.returncode == 0, run.stdout
-        assert idea in run.stdout and "replies are scripted" in run.stdout
+        assert idea in run.stdout and 'script, under the model name "stand-in"' in run.stdout
         assert re.search(r"messages\[2\] user tool_result +\d+", run.stdout)
+    in_auto_mode = ["uses --mode auto" in run.stdout for run in runs]
+    assert in_auto_mode == [False, False, False, True, False, True]
+    assert "Read so far:" in runs[4].stdout.split("[Compacted by summary")[1]
     assert os.path.isfile(re.search(r'view "(.*)"', runs[5].stdout)[1])
     assert not decoy.requests and not (tmp_path / "not here").exists() and sample() == before
 
 
-def test_the_first_demo_fits_a_screen_and_part_two_has_the_rest(environment):
+def test_the_last_demo_says_which_child_paid_and_part_two_has_the_rest(environment):
     with ThreadPoolExecutor(2) as pool:
         one, two = pool.map(lambda n: classroom("run", 6, "--part", n, env=environment), (1, 2))
     assert one.returncode == two.returncode == 0, one.stdout + two.stdout
-    lines = one.stdout.splitlines()
-    assert len(lines) <= 70 and "{" not in one.stdout and "erif" not in one.stdout
-    size, alone = (int(n.replace(",", "")) for n in re.findall(r"([\d,]+) tokens", lines[-1]))
+    assert "{" not in one.stdout and "erif" not in one.stdout
+    rows = re.findall(r"^ +([\d,]+) +[\d,]+ +[\d,]+ +(yes|no) +general: (\w+)", one.stdout, re.M)
+    assert [name for _, paid, name in rows if paid == "yes"] == ["modules"]
+    assert [spent for spent, _, _ in rows] == re.findall(r"([\d,]+) spent", one.stdout)
+    assert "has no attribute 'VERSION'" in one.stdout  # the parent's check of the last child
+    sizes = re.search(r"context: ([\d,]+) tokens. Without the children: ([\d,]+)", one.stdout)
+    size, alone = (int(each.replace(",", "")) for each in sizes.groups())
     meter = re.findall(r"Context: ([\d,]+)", one.stdout)[-1]
     assert abs(size - int(meter.replace(",", ""))) < 5 and alone > 2 * size
-    for idea in ("unknown tool write_file", "Broken report", "Verdict: FAIL", "[Verified]"):
+    for idea in ("not given the tool write_file", "Broken report", "Verdict: FAIL", "[Verified]"):
         assert idea in two.stdout
 
 
