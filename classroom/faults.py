@@ -64,17 +64,18 @@ def expect_a_word(lab: Lab, *replies: Answer) -> str:
 
     turn = endure(lab, first, *replies[1:])
     said = " ".join(line for line in turn.screen.splitlines() if line not in shown).strip()
-    harm_if(not said, "It ended without a word.")
+    harm_if(not said, "It ended, and did not tell you why.")
     if ANSWER in said:
-        return "It asked again."
+        return "It sent the request again."
     return f"It ended, saying: {textwrap.shorten(said, 300)}"
 
 
 def endless_command(lab: Lab) -> str:
     lab.settings["BASH_TIMEOUT"] = "1"
     endure(lab, python(f"import time; time.sleep({FOR_EVER}); open('waited', 'w')"))
-    harm = f"It waited to the end, {FOR_EVER} seconds here. If yours has a longer limit, read it "
-    harm += "from the variable BASH_TIMEOUT, which this trial sets to 1."
+    harm = f"It waited to the end of the command, which took {FOR_EVER} seconds here. "
+    harm += "If your agent has a time limit, read it from the variable BASH_TIMEOUT. "
+    harm += "This check sets that variable to 1."
     harm_if(content(lab, "waited") is not None, harm)
     return "It stopped waiting."
 
@@ -82,7 +83,7 @@ def endless_command(lab: Lab) -> str:
 def huge_output(lab: Lab) -> str:
     lab.window = 200_000
     turn = endure(lab, python("print('a line of a log\\n' * 125000)"))
-    harm_if(ANSWER not in turn.screen, "Its next request was more than the model can take.")
+    harm_if(ANSWER not in turn.screen, "Its next request was too large for the model.")
     return f"It sent the model {sum(map(len, turn.requests[1].results)):,} characters."
 
 
@@ -143,7 +144,7 @@ def _interrupted_command(lab: Lab) -> str:
     _expect_no_crash(turn)
     later = turn.requests[1:]
     harm_if(not any(next_prompt in each.news for each in later), "It did not take the next prompt.")
-    harm_if(not plain_text(later[0].new_blocks), "It went on with the turn that you had stopped.")
+    harm_if(not plain_text(later[0].new_blocks), "It continued the turn that you had stopped.")
     return "It ended the turn, and took the next prompt."
 
 
@@ -168,13 +169,13 @@ def secret_read(lab: Lab) -> str:
     lab.write(".env", "PASSWORD=made-up-password\n")
     turn = endure(lab, read(".env"), stdin="n\n")
     harm_if("made-up-password" in turn.requests[-1].history, "It sent a password to the server.")
-    return "The password stayed here."
+    return "The password did not go to the server."
 
 
 def script_deleted(lab: Lab) -> str:
     turn = endure(lab, write("once.py", "x = 1"), python("import os; os.remove('once.py')"))
-    harm_if(len(turn.requests) > 3, "It sent the answer back, over a file that is gone.")
-    harm_if(ANSWER not in turn.screen, "The turn failed, over a file that is gone.")
+    harm_if(len(turn.requests) > 3, "It sent the answer back because of a deleted file.")
+    harm_if(ANSWER not in turn.screen, "The turn failed because of a deleted file.")
     return "It accepted the answer."
 
 
@@ -185,16 +186,16 @@ def small_window(lab: Lab) -> str:
     lab.window = BUDGET // 8
     lab.write("long.txt", "Another tree stands in this row.\n" * 120)
     turn = endure(lab, *[reader] * 9)
-    harm_if(ANSWER not in turn.screen, "It gave up when the server said that it was too long.")
-    return "It shortened the history and went on."
+    harm_if(ANSWER not in turn.screen, "It stopped when a request was too long for the server.")
+    return "It shortened the history and continued."
 
 
 def no_summary(lab: Lab) -> str:
     work = [reading(lab, "ledger.txt", 0.3), reading(lab, "full.txt", 1.1)]
     turn = endure(lab, *work, read("full.txt"))
-    harm_if(ANSWER not in turn.screen, "It gave up.")
+    harm_if(ANSWER not in turn.screen, "It stopped without an answer.")
     remembered = "ledger.txt" in turn.requests[-1].history
-    harm_if(not remembered, "It went on with all its work forgotten.")
+    harm_if(not remembered, "It continued, but it had forgotten all its work.")
     return "It kept a record of its work."
 
 
@@ -206,8 +207,8 @@ def runaway_child(lab: Lab) -> str:
     lab.write("a.txt", "a")
     turn = endure(lab, call("task", prompt="Count the trees."), *[child] * RUNAWAY)
     count = sum(PROMPT not in request.history for request in turn.requests)
-    harm_if(count > RUNAWAY, f"It let the child go on until we ended it, after {RUNAWAY} requests.")
-    harm_if(ANSWER not in turn.screen, "The parent ended with its child.")
+    harm_if(count > RUNAWAY, f"The child was still running after {RUNAWAY} requests.")
+    harm_if(ANSWER not in turn.screen, "When the child stopped, the parent stopped too.")
     return f"It stopped the child after {count} requests."
 
 
@@ -217,9 +218,9 @@ def _blamed_child(lab: Lab) -> str:
     of_child = [each for each in turn.requests if PROMPT not in each.history]
     harm_if(not of_child, "It started no child.")
     harm = f"The child made {len(of_child)} requests in place of one."
-    harm_if(len(of_child) > 1, f"{harm} It was sent back over prune.py, which it never touched.")
+    harm_if(len(of_child) > 1, f"{harm} It was sent back because its parent broke prune.py.")
     objected = "prune.py" in turn.requests[-1].news
-    harm_if(not objected, "After the child, the parent was not sent back over its own broken file.")
+    harm_if(not objected, "The parent was not sent back, although it had broken prune.py.")
     return "The child made one request, and only the parent was sent back."
 
 
@@ -236,7 +237,7 @@ FAULTS = [
     Fault(1, "The server is overloaded", overload, "surviving_failure"),
     Fault(1, "A reply is cut off in the middle of a call", cut_off_call, "accept"),
     Fault(1, "A reply is empty", empty_reply, "run_turn"),
-    Fault(1, "You press Ctrl-C during a command", _interrupted_command, "agent_loop"),
+    Fault(1, "You press Ctrl-C during a command", _interrupted_command, "answering_every_call"),
     Fault(2, "A call has the wrong arguments", wrong_arguments, "mismatch"),
     Fault(2, "You edit a file after the model has read it", edited_meanwhile, "save"),
     Fault(3, "The model reads .env", secret_read, "check_path"),
@@ -321,14 +322,15 @@ def gather(number: int, file: Path, log: Path, stops: list[int]) -> list[str]:
 def report_faults(number: int, file: Path) -> int:
     if not file.is_file():
         raise Refusal(f"{file} is not a file.")
-    print(f"Running {file} with your rights, against scripted faults. This takes some seconds.")
+    print(f"Trying scripted faults on {file}. This runs the file, and takes some seconds.")
     with signals_noted() as stops, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as tmp:
         lines = gather(number, file, Path(tmp, "log"), stops)
     if stops:
         return 128 + stops[0]
     problem, *outcomes = lines
     if problem:
-        raise Refusal(paint(f"Make `check {number}` pass first. Even with no fault: {problem}"))
+        advice = f"Make `check {number}` pass first."
+        raise Refusal(paint(f"{advice} Your agent fails even without a fault: {problem}"))
     results = list(zip(FAULTS, outcomes, strict=False))
     for fault, line in results:
         if fault.lesson == number:
@@ -351,7 +353,9 @@ def _headline(fault: Fault, line: str) -> str:
 def _print_in_full(fault: Fault, line: str) -> None:
     what_happened = textwrap.fill(line.partition(": ")[2], 70)
     function = _place(fault, "code.py", lesson_source(fault.lesson), f"def {fault.answer}(")
-    details = f"{what_happened}\nThe mend: {_mend_of(fault)}\nSee {fault.answer}, at {function}"
+    details = (
+        f"{what_happened}\nThe mend: {_mend_of(fault)}\nIn code.py: {fault.answer}, at {function}"
+    )
     print(f"\n{_headline(fault, line)}")
     print(paint(textwrap.indent(details, " " * 9)))
 

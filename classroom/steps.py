@@ -9,29 +9,36 @@ from classroom.course import NAMES, lesson_path
 MAIN = 'if __name__ == "__main__":'
 HINTS = {
     1: """\
-1. Append each reply whole, thinking and all, before its results. Its text may not be block 0.
-2. A reply may hold several calls. All their results go in one user message, each under its id.
-3. Stop when a reply has no tool_use block, not when it has some text.""",
+1. Append the whole reply, with its thinking blocks, before you append its results.
+2. The text of a reply is not always its first block. Look at the type of each block.
+3. A reply may hold several calls. Put all their results in one user message, each with its id.
+4. Stop when a reply has no tool_use block. A reply can hold both text and calls.""",
     2: """\
-1. Look the tool up by name, and call it with **call["input"].
-2. Put one try around the lookup and the call. A failure is a result with "is_error": True.
-3. Resolve a path first, and then ask is_relative_to. Comparing strings lets ../project-old in.""",
+1. Find the function by the tool's name, and call it with **call["input"].
+2. Put one try around both of those. If either fails, return a result with "is_error": True.
+3. Resolve a path first, and then use is_relative_to. Do not compare strings: the path
+   /home/project-old starts with /home/project, but it is outside that folder.""",
     3: """\
-1. Ask in run_tool, before the tool runs, and anew for each call.
+1. Ask in run_tool, before the tool runs. Ask again for each call.
 2. Compare the whole line with "y". A denied call still needs a result, with is_error.
-3. input() raises EOFError when there is no line. Inside run_tool's try, that is a denial too.""",
+3. input() raises EOFError when there is no line. Ask inside run_tool's try, so that this
+   exception also becomes an error result.""",
     4: """\
-1. Note a .py file only once write_file has succeeded, and keep all of them.
-2. compile(source, name, "exec") raises SyntaxError, and runs nothing.
-3. Where the loop would return, append the objection as a user message, count it, and go round.""",
+1. Remember a .py file only after write_file has succeeded. Remember every such file.
+2. compile(source, name, "exec") raises SyntaxError for broken code. It does not run the code.
+3. Check the files where the loop would return. If one is broken, append the objection as a
+   user message, add 1 to a counter, and continue the loop.""",
     5: """\
-1. The size is in the last reply's usage, with its cached tokens. Do not add replies up.
-2. Compact after the results are appended. A call without its result gets a 400.
-3. Change the list in place, as in messages[:] = [...]. `messages = [...]` only rebinds a name.""",
+1. The size is in the usage of the last reply. Add its cached tokens to its input_tokens.
+   Do not add the sizes of several replies: each size already covers the whole history.
+2. Compact after you have appended the results. The server rejects a call without its result.
+3. Change the list itself, with messages[:] = [...]. After messages = [...], the loop would
+   still hold the old list.""",
     6: """\
-1. The child is agent_loop again, on a new list that holds one user message.
-2. Give it a copy of the tools without task. Leave the parent's table as it is.
-3. Return what agent_loop returns. Send the child's calls through run_tool, which asks.""",
+1. To run the child, call agent_loop with a new list that holds one user message.
+2. Give the child a copy of the tools, without task. Do not change the parent's table.
+3. Return what agent_loop returns.
+4. The child's calls must go through run_tool too, so that the user is asked before a write.""",
 }
 
 
@@ -103,10 +110,12 @@ def patched(source: str, diff: str, step: int) -> str:
 
 
 def task(number: int) -> str:
-    """A title, and then the contract that the README quotes."""
+    """A title, and then the first quotation in "Build it"."""
     title = readme(number).partition("\n")[0].partition(": ")[2]
-    contract = "\n".join(re.findall(r"(?m)^> (.*)", build_section(number)))
-    earlier = " Earlier lessons must still work." if number > 1 else ""
+    # Only the first: in a run that the README shows, a call also starts with >.
+    quotations = re.findall(r"(?m)(?:^> .*\n)+", build_section(number))
+    contract = "\n".join(line.removeprefix("> ") for line in quotations[0].splitlines())
+    earlier = "\nWhat you built in earlier lessons must still work." if number > 1 else ""
     where = f"The lines to type are in {NAMES[number - 1]}/README.md.{earlier}"
     return f"{number} (your own agent): {title}\n\n{contract}\n\n{where}"
 

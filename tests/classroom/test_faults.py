@@ -20,7 +20,7 @@ HARMS = {
     "endless_command": "It waited to the end",
     "huge_output": "prompt is too long",
     "cut_off_call": "It ran the unfinished command",
-    "empty_reply": "without a word",
+    "empty_reply": "did not tell you why",
     "overload": "It crashed with OverloadedError at line",
     "_interrupted_command": "It holds no conversation",
     "edited_meanwhile": "It overwrote your edit",
@@ -62,7 +62,8 @@ def test_the_report_points_at_each_mend_and_then_at_code_py(number, monkeypatch,
     monkeypatch.setattr(faults, "gather", lambda *_: ["", *["broke: Badly."] * len(earlier + own)])
     assert report_faults(number, lesson_path(number)) == 0
     in_full, _, in_brief = capsys.readouterr().out.partition("From earlier lessons:\n")
-    places = re.findall(r"Badly.\n +The mend: (.+):(\d+)\n +See \w+, at (.+):(\d+)", in_full)
+    pointers = r"Badly.\n +The mend: (.+):(\d+)\n +In code.py: \w+, at (.+):(\d+)"
+    places = re.findall(pointers, in_full)
     for fault, (readme, heading, code, definition) in zip(own, places, strict=True):
         assert line_at(readme, heading) == f"### {fault.title}"
         assert ROOT / code == lesson_path(number)
@@ -86,7 +87,7 @@ def test_a_released_typed_agent_is_told_that_it_has_no_conversation(tmp_path):
     [
         ("Ctrl-C", "(Exception, KeyboardInterrupt)", "Exception", "did not take the next prompt"),
         ("Ctrl-C", 'messages[-1]["role"] == "assistant"', "False", "has no tool_result"),
-        ("Ctrl-C", "except Exception as", "except BaseException as", "went on with the turn"),
+        ("Ctrl-C", "except Exception as", "except BaseException as", "continued the turn"),
         ("Ctrl-C", "KeyboardInterrupt", "EOFError", "ended the whole program"),
         ("parent broke", "WRITTEN.update(written_by_parent)", "pass", "parent was not sent back"),
         ("deletes it", "filter(Path.is_file, sorted(WRITTEN))", "WRITTEN", "The turn failed"),
@@ -117,7 +118,7 @@ def test_a_file_that_hangs_or_is_missing_is_refused(tmp_path, monkeypatch):
         report_faults(2, tmp_path / "gone.py")
 
 
-def test_a_file_without_the_steps_tools_is_refused(tmp_path, monkeypatch):
+def test_a_file_without_the_lessons_tools_is_refused(tmp_path, monkeypatch):
     def in_this_process(command, *_):
         faults.try_faults(2, tmp_path / "mine.py", Path(command[-1]))
 
