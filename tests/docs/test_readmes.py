@@ -2,8 +2,10 @@
 
 import builtins
 import re
+import shlex
 
 from classroom import steps
+from classroom.__main__ import make_parser
 from classroom.course import NAMES, ROOT, definitions, lesson_source, top
 
 FRONT = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -15,9 +17,9 @@ def snippets(text):
 
 
 def test_readme_snippets_are_in_the_lesson(number):
-    """Outside the two sections that are typed, code is quoted from the part that is read."""
-    text = steps.readme(number).replace(steps.build_section(number), "")
-    quoted = snippets(text.replace(steps.mend_section(number), ""))
+    """Outside the sections that are typed, code is quoted from the part that is read."""
+    typed = r"(?ms)^## (Build it|Mend it|Add a hook)$.*?(?=^## )"
+    quoted = snippets(re.sub(typed, "", steps.readme(number)))
     assert [each for each in quoted if each not in top(lesson_source(number))] == []
 
 
@@ -37,8 +39,8 @@ def test_the_readme_gives_the_size_of_each_lesson(number):
     assert row.endswith(f"|{sizes}")
 
 
-def test_the_first_screen_shows_the_typed_loop_and_subagent():
-    loop, subagent = snippets("\n".join(FRONT.splitlines()[:30]))
+def test_the_main_readme_shows_the_typed_loop_and_subagent():
+    loop, subagent = snippets(FRONT)
     assert loop.strip() == definitions(steps.source_after(2))["agent_loop"]
     typed = definitions(steps.source_after(6))["run_subagent"]
     assert subagent.strip() == re.sub(r'(?s)    """.*"""\n', "", typed)
@@ -48,13 +50,30 @@ def test_the_finished_file_is_what_the_readmes_assemble():
     assert (ROOT / "docs/mine.py").read_text(encoding="utf-8") == steps.source_after(6, ALL), (
         "Write it again: python -m tests.docs.test_readmes"
     )
-    assert "(docs/mine.py)" in "".join(FRONT.splitlines()[:5])
+    assert "(docs/mine.py)" in FRONT
 
 
 def test_a_lesson_is_built_then_broken_then_mended(number):
     titles = re.findall(r"(?m)^## (.*)", steps.readme(number))
     assert titles[:3] == ["Build it", "Break it", "Mend it"]
     assert f"check {number} mine.py --faults" in steps.mend_section(number)
+
+
+def test_every_command_is_whole_and_fits_any_shell(number):
+    text = steps.readme(number)
+    blocks = re.findall(r"(?ms)^```sh\n(.*?)^```", text)
+    inline = re.findall(r"`((?:python -m classroom )?(?:run|start|check|hint|diff) \d[^`]*)`", text)
+    commands = "".join(blocks).splitlines() + inline
+    assert commands
+    for command in commands:
+        assert command.startswith("python -m classroom ") and not re.search(r"['$%&|;<>]", command)
+        make_parser().parse_known_args(shlex.split(command)[3:])
+
+
+def test_the_task_is_the_quotation_and_holds_no_line_of_a_run(number):
+    contract = steps.task(number).split("\n\n")[1]
+    quotation = "".join(f"> {line}\n" for line in contract.splitlines())
+    assert steps.build_section(number).startswith(f"\n{quotation}\n")
 
 
 if __name__ == "__main__":
