@@ -22,8 +22,8 @@ def environment(agent: Path) -> dict[str, str]:
     url = settings.get(_URL)
     key = _key_for(url, from_shell, from_file)
     if not key:
-        place = f"next to {_URL}" if url else f"in {file}"
-        raise Refusal(f"There is no key. Set {_KEYS[0]} {place}, or use --play, which needs none.")
+        place = f"in the same place as {_URL}" if url else f"in {file}"
+        raise Refusal(f"There is no key. Set {_KEYS[0]} {place}. Or use --play: it needs no key.")
     if url and not url.startswith(("http://", "https://")):
         raise Refusal(f"{_URL} must start with http:// or https://.")
     names = ("MODEL_ID", *scratch.LIMITS)

@@ -10,15 +10,17 @@ from classroom.show import usage_of
 
 HELP = r"""You are the model. Type each reply on one line:
   Any text                          an answer, which ends the turn
-  bash echo hello                   a call of a tool that needs one argument
-  write_file path=a content="x\n"   any call; in "double quotes", \n is a new line
-  bash pwd +                        a final + adds the next line to the same reply
-  say bash is a shell               text that would look like a call
-  !rm_rf path=x                     a call sent unchecked, to see what the lesson does
-The tools really run. At you> or a question you are the user again; q at you> leaves."""
+  bash echo hello                   a call of a tool that needs only one argument
+  write_file path=a content="x\n"   a call of any tool; in "double quotes", \n is a new line
+  bash pwd +                        a + at the end adds your next line to the same reply
+  say bash is a shell               an answer that starts with the name of a tool
+  !rm_rf path=x                     a wrong call, sent as it is, to see what the agent does
+The tools really run. At you>, and when the agent asks for permission, you are the user.
+To leave, type q at you>."""
 ARGUMENT = re.compile(
     r"""\s*(\w+)=(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(?!["'])(.*?))(?=\s+\w+=|\s*$)""", re.DOTALL
 )
+_HOW_TO_ANSWER = 'If you meant an answer, start the line with the word "say".'
 ESCAPES = {"n": "\n", "t": "\t", '"': '"', "\\": "\\"}
 
 
@@ -41,12 +43,12 @@ def parse(line: str, tools: list[Json]) -> str | Json:
         try:
             return call(name, **checked(unnamed(rest, schema) or arguments(rest), schema))
         except Typo as typo:
-            raise Typo(f"{typo} Use: {usage_of(known[name])}\nFor text, start with say.") from None
+            raise Typo(f"{typo} Use: {usage_of(known[name])}\n{_HOW_TO_ANSWER}") from None
     similar = difflib.get_close_matches(name, known, cutoff=0.75)
     looks_like_a_call = re.match(r"\w+=", rest) or (similar and len(rest.split()) == 1)
     if looks_like_a_call:
         choices = " or ".join(similar or known)
-        raise Typo(f"This request has no tool {name}. Did you mean {choices}? For text, use say.")
+        raise Typo(f"This request has no tool {name}. Did you mean {choices}?\n{_HOW_TO_ANSWER}")
     return line
 
 
@@ -63,7 +65,7 @@ def arguments(text: str) -> dict[str, str]:
     while text.strip():
         match = ARGUMENT.match(text)
         if not match:
-            raise Typo(f"Expected name=value, with any quotes closed, at: {text.strip()}.")
+            raise Typo(f"Write name=value, with all quotes closed. Look at: {text.strip()}.")
         name, double, single, bare = match.groups()
         if name in found:
             raise Typo(f"{name} is given twice.")
@@ -78,7 +80,7 @@ def checked(given: dict[str, str], schema: Json) -> Json:
     for name, text in given.items():
         kind = schema.get("properties", {}).get(name)
         if kind is None:
-            raise Typo(f"There is no argument {name}. If it is part of a value, quote the value.")
+            raise Typo(f"There is no argument {name}. If that is part of a value, use quotes.")
         try:
             values[name] = text if kind.get("type", "string") == "string" else json.loads(text)
         except ValueError:
