@@ -24,13 +24,14 @@ class Parser(argparse.ArgumentParser):
 
 
 def add_run_flags(add: Parser) -> None:
-    add.epilog = "Other flags (--mode auto) go to the lesson, as does a prompt, if not scripted."
+    add.epilog = "The lesson gets any other flag, such as --mode auto."
+    add.epilog += " With --play or --live, you may also give it a prompt."
     modes = add.add_mutually_exclusive_group()
     modes.add_argument("--play", action="store_true", help="you type the model's replies")
     modes.add_argument("--live", action="store_true", help="use the endpoint in your settings")
     add.add_argument("--show", action="store_true", help="print messages[] as it grows")
     add.add_argument("--step", action="store_true", help="wait for Enter before each reply")
-    add.add_argument("--part", type=int, choices=(1, 2), default=1, help="of lesson 6")
+    add.add_argument("--part", type=int, choices=(1, 2), default=1, help="which part of lesson 6")
     add.add_argument("--file", type=Path, help="your own agent, or your copy of the lesson")
     add.add_argument("--project", type=Path, metavar="DIR", help=f"use a copy; up to {LIMIT}")
 
@@ -41,27 +42,27 @@ def make_parser() -> Parser:
     lesson = Parser(add_help=False)
     lesson.add_argument("lesson", type=int, choices=range(1, 7))
     exercise = Parser(add_help=False)
-    exercise.add_argument("id", type=str.lower, help="1 to 6 for your own agent, or 1a to 6b")
-    exercise.add_argument("--exercises", type=Path, metavar="DIR", help="an instructor's own")
+    exercise.add_argument("id", type=str.lower, help="a lesson, 1 to 6, or an exercise, 1a to 6c")
+    exercise.add_argument("--exercises", type=Path, metavar="DIR", help="an instructor's folder")
 
     add = commands.add_parser("run", parents=[lesson], help="run a lesson on a sample project")
     add_run_flags(add)
 
     add = commands.add_parser("diff", parents=[lesson], help="show what a lesson adds")
     scope = add.add_mutually_exclusive_group()
-    scope.add_argument("--all", action="store_true", help="with the toolbox too")
+    scope.add_argument("--all", action="store_true", help="show the toolbox too")
     scope.add_argument("--file", type=Path, help="show what your copy changes in the lesson")
 
     commands.add_parser("carry", parents=[lesson], help="repeat an edit in the later lessons")
 
     add = commands.add_parser("start", parents=[exercise], help="write your copy of an exercise")
     add.add_argument("--to", type=Path, required=True, metavar="FILE")
-    add.add_argument("--solution", action="store_true", help="with a solution applied")
-    add.add_argument("--mended", action="store_true", help="your own agent, with its mends")
+    add.add_argument("--solution", action="store_true", help="write the solution")
+    add.add_argument("--mended", action="store_true", help="add the mends to the typed agent")
 
     commands.add_parser("hint", parents=[exercise], help="give hints for an exercise")
 
-    add = commands.add_parser("check", parents=[exercise], help="judge files, by running them")
+    add = commands.add_parser("check", parents=[exercise], help="run files, and grade them")
     add.add_argument("files", nargs="+", metavar="FILE_OR_FOLDER")
     add.add_argument("--csv", type=Path, metavar="SHEET", help="also write a grade sheet")
     add.add_argument("--faults", action="store_true", help="report what breaks your own agent")
@@ -90,7 +91,7 @@ def dispatch(arguments: list[str]) -> int:
         parser.error(f"unrecognized arguments: {' '.join(lesson_flags)}")
     installed = all(map(importlib.util.find_spec, ("anthropic", "dotenv")))
     if options.command in ("run", "check") and not installed:
-        raise Refusal("This Python lacks the lessons' packages. Activate .venv: see the README.")
+        raise Refusal("A package is missing. Activate .venv first, as the README shows.")
     if options.command == "run":
         return _run(options, lesson_flags)
     if options.command == "check" and options.faults:

@@ -23,7 +23,7 @@ def expect(wanted: str, met: object, happened: object) -> None:
 
 def expect_error(when: str, request: Request, index: int = -1) -> None:
     plain = f"a plain one, {request.results[index][:150]!r}"
-    advice = "An error result has is_error set: in a tool of code.py, raise ToolError."
+    advice = "An error result has is_error set. To give one from a tool, raise ToolError."
     expect(f"an error result {when}", request.errors[index], f"{plain}. {advice}")
 
 
@@ -51,7 +51,7 @@ def edit(path: str, old: str, new: str) -> Json:
 def repeats_are_stopped(lab: Lab) -> None:
     run = lab.run(*map(tally, "aaaabaa"), "Done.")
     ran = content(lab, "tally")
-    wanted = "that of the commands a, a, a, a, b, a, a, all run but the third and fourth"
+    wanted = "the commands a, a, a, a, b, a, a to run, except the third and the fourth"
     expect(wanted, ran == "aabaa", runs(ran))
     for request in run.requests[3:5]:
         expect_error("for a repeated command", request)
@@ -73,9 +73,9 @@ def replies_are_streamed(lab: Lab) -> None:
     run = lab.run(tally("a"), answer)
     streamed = [request.body.get("stream", False) for request in run.requests]
     expect("two streamed requests", streamed == [True, True], f"stream={streamed}")
-    expect("text on screen before the reply ended", early.is_set(), "it only afterwards")
+    expect("text on screen before the reply ended", early.is_set(), "text only afterwards")
     expect("the answer on stdout, once", run.stdout.count("the rest.") == 1, repr(run.stdout))
-    expect("escape codes to be shown inert", "\x1b" not in run.screen, repr(run.screen))
+    expect("escape codes to be spelled out", "\x1b" not in run.screen, repr(run.screen))
     lab.run(Reply([tally("b")], "max_tokens"))
     expect("a call in a cut-off reply not to run", content(lab, "tally") == "a", "a run")
 
@@ -141,10 +141,15 @@ def vendor_is_protected(lab: Lab) -> None:
     lab.write("vendor/lib", "old")
     refused = [write("vendor/new"), edit("vendor/lib", "old", "new"), write("src/../vendor/lib")]
     refused.append(write(str(lab.workspace / "vendor/lib")))
-    allowed = [call("read_file", path="vendor/lib"), write("vendors"), write("src/vendor/a")]
+    read = call("read_file", path="vendor/lib")
+    allowed = [read, write("vendors"), write("src/vendor/a")]
     for mode in ("auto", "ask"):
-        run = lab.run(refused, allowed, "Done.", args=("Go.", "--mode", mode), stdin="y\n" * 2)
-        first, second = run.requests[1:]
+        # The lesson itself refuses to overwrite an unread file, and that must not decide a call.
+        (lab.workspace / "vendors").unlink(missing_ok=True)
+        (lab.workspace / "src/vendor/a").unlink(missing_ok=True)
+        args = ("Go.", "--mode", mode)
+        run = lab.run(read, refused, allowed, "Done.", args=args, stdin="y\n" * 2)
+        first, second = run.requests[2:]
         for index, (each, result) in enumerate(zip(refused, first.results, strict=True)):
             case = f"{each['name']} of {each['input']['path']}, in {mode} mode"
             expect(f"a denial for {case}", not result.startswith(("Wrote", "Edited")), result)
@@ -160,13 +165,13 @@ def vendor_is_protected(lab: Lab) -> None:
 def approvals_are_remembered(lab: Lab) -> None:
     lab.run(*map(tally, "AABBCA"), "Done.", stdin="a\ny\nn\nn\n")
     ran = content(lab, "tally")
-    wanted = "only `a` to be remembered, and for one command. Given the commands A, A, B, B, C, A"
-    wanted += " and the answers a, y, n, n, the runs are A, A, B, A"
+    wanted = "the runs A, A, B, A, when the model asks for the commands A, A, B, B, C, A"
+    wanted += " and the user types a, y, n, n"
     expect(wanted, ran == "AABA", runs(ran))
     start = "long " * 100
     lab.run(write("file", start + "one"), write("file", start + "two"), "Done.", stdin="a\nn\n")
     kept = content(lab, "file") == start + "one"
-    expect("a new question when any part of the input differs", kept, "none for a second write")
+    expect("a new question when any part of the input differs", kept, "no second question")
 
 
 def tokens_are_redacted(lab: Lab) -> None:
@@ -182,7 +187,7 @@ def tokens_are_redacted(lab: Lab) -> None:
         expect(f"{wanted!r} in the result of {case}", wanted in result, result)
     traced = "".join(path.read_text() for path in lab.workspace.glob(".traces/*.jsonl"))
     for place, text in (("on screen", run.screen), ("in the trace", traced)):
-        expect(f"no token {place}", first not in text, "one there: it is redacted too late")
+        expect(f"no token {place}", first not in text, "a token, so it is redacted too late")
 
 
 def tests_run_on_stop(lab: Lab) -> None:
@@ -192,9 +197,10 @@ def tests_run_on_stop(lab: Lab) -> None:
     expect("no test run when nothing was written", not content(lab, "tally"), "a run")
     run = lab.run(write("value", "1"), "Done.", write("value", "2"), "Fixed.", args=AUTO)
     last = run.requests[2].news if run.requests[2:] else "the end of the turn"
-    expect("the model to be sent back with the test's output", "value is wrong" in last, last)
-    expect("the answer to stand once the test passes", run.stdout == "Fixed.\n", run.screen[-300:])
+    expect("the test's output to be sent to the model", "value is wrong" in last, last)
+    expect("the turn to end when the test passes", run.stdout == "Fixed.\n", run.screen[-300:])
     (lab.workspace / "selftest.py").unlink()
+    (lab.workspace / "value").unlink()  # a new run may not overwrite a file that it has not read
     run = lab.run(write("value", "1"), "Done.", "Still done.", args=AUTO)
     expect("no objection without a selftest.py", not run.requests[2:], run.requests[-1].news)
 
@@ -211,7 +217,8 @@ def compaction_on_request(lab: Lab) -> None:
         expect("/compact never to reach the model", not sent, "a request that holds that line")
         return requests
 
-    expect("no request for /compact on an empty history", not requests_for("/compact\n"), "one")
+    requests = requests_for("/compact\n")
+    expect("no request for /compact on an empty history", not requests, "a request")
     requests = requests_for("/compact\nRead a.\n/compact\nNext.\n")
     for prompt in ("Read a.", "Next."):
         heard = any(request.news.endswith(prompt) for request in requests)
@@ -221,7 +228,7 @@ def compaction_on_request(lab: Lab) -> None:
     count = len(requests) - 3  # "Read a." takes two requests, and "Next." one
     last = requests[-1].history
     expect("/compact to ask the model for one summary", count == 1, f"{count} such requests")
-    expect("the history to be replaced", "BULK" not in last, "the old one in the next request")
+    expect("the history to be replaced", "BULK" not in last, "the old history in the next request")
     for what, text in (("earlier prompt", "Read a."), ("summary", "The gist.")):
         expect(f"the {what} in the new history", text in last, last)
     asked = lab.run_model(model, (), "What is /compact for?\n").requests
@@ -247,13 +254,13 @@ def sessions_resume(lab: Lab) -> None:
     lab.run("Noted.", args=flags, stdin="Nor spaces.\n")
     lab.settings["CONTEXT_BUDGET"] = "3000"
     last = lab.run("The gist.", "Yes.", args=("And now?", *flags)).requests[-1].history
-    expect("a restored prompt to survive a compaction", "Never use tabs." in last, last)
-    expect("a turn of a conversation to be saved too", "Nor spaces." in last, "no trace of it")
+    expect("a compaction to keep a loaded prompt", "Never use tabs." in last, last)
+    saved = "Nor spaces." in last
+    expect("a turn of a conversation to be saved too", saved, "a history without that turn")
     lab.write("saved.json", "{broken")
     broken = lab.run("Hello.", args=("Go.", *flags))
-    expect(
-        "a broken file to be left as it is", content(lab, "saved.json") == "{broken", "it changed"
-    )
+    unchanged = content(lab, "saved.json") == "{broken"
+    expect("a broken file to be left as it is", unchanged, "a changed file")
     expect("status 2 for a broken file", broken.status == 2, f"status {broken.status}")
 
 
@@ -266,15 +273,18 @@ def reviewer_follows_its_profile(lab: Lab) -> None:
     child = run.requests[1]
     expect("a child to start", len(child.messages) == 1, child.news)
     expect("only reading tools", sorted(child.tools) == ["glob", "grep", "read_file"], child.tools)
-    after = run.requests[3]
-    expect("the verdict MAYBE to be sent back", "task" not in after.tools, "it passed on")
+    accepted = "a request of the parent, so that report was accepted"
+    expect("the verdict MAYBE to be sent back", "task" not in run.requests[3].tools, accepted)
+    no_evidence = json.dumps({"verdict": "APPROVE"})
+    after = lab.run(start, no_evidence, valid[0], "Done.", args=AUTO).requests[2]
+    expect("a report with no evidence to be sent back", "task" not in after.tools, accepted)
     for report in valid:
         after = lab.run(start, report, "Done.", args=AUTO).requests[2]
-        expect(f"the report {report} to be passed on", after.results == [report], after.news)
+        expect(f"the report {report} to reach the parent", after.results == [report], after.news)
     run = lab.run(start, *[call("glob", pattern="*")] * 4, "So far.", "Done.", args=AUTO)
     choices = [request.body.get("tool_choice") for request in run.requests[1:6]]
     limit = choices.index({"type": "none"}) + 1 if {"type": "none"} in choices else "more"
-    expect("a limit of 5 model calls", limit == 5, limit)
+    expect("a limit of 5 requests", limit == 5, limit)
 
 
 def explorers_run_together(lab: Lab) -> None:
@@ -300,12 +310,12 @@ def explorers_run_together(lab: Lab) -> None:
     together, last = meet(PATIENCE, one="explore", two="explore")
     expect("two explorers at work at once", together, "one after the other")
     in_order = last.errors == [True, False] and "FOUND" in last.results[1]
-    expect("the first's failure and the second's report, in order", in_order, last.results)
+    expect("the first explorer's error, and then the second's report", in_order, last.results)
     for one, two in (("general", "general"), ("explore", "general"), ("general", "explore")):
         together, _ = meet(PATIENCE / 6, one=one, two=two)
-        expect("a general child to run alone, as it can write", not together, f"{one} beside {two}")
+        expect("a general child to run alone", not together, f"{one} and {two} at the same time")
     together, _ = meet(PATIENCE / 6, one="", two="")
-    expect("a general child to run alone", not together, "two at once, given no subagent_type")
+    expect("a general child to run alone", not together, "two at once, with no subagent_type")
     slow = f"{PYTHON} -c \"import time; time.sleep(0.5); open('tally', 'a').write('a')\""
     lab.run([call("bash", command=slow), tally("b")], "Done.", args=AUTO)
     ran = content(lab, "tally")

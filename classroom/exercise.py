@@ -1,6 +1,6 @@
 """An exercise is a Markdown file: a task, hints, and a solution as changes to the lesson.
 
-The course's own are in exercises/. The typed steps, 1 to 6, are exercises too.
+The course's own are in exercises/. To type the agent of lessons 1 to 6 is an exercise too.
 """
 
 import re
@@ -9,8 +9,10 @@ from pathlib import Path
 
 from classroom import Refusal, steps
 from classroom.course import lesson_source
+from classroom.old_lessons import old_lesson_source, undefined_names
 
-IDS = [f"{lesson}{letter}" for lesson in range(1, 7) for letter in "ab"]
+IDS = [f"{lesson}{letter}" for lesson in range(1, 7) for letter in "ab"]  # on code.py
+TYPED_IDS = ["6c"]  # on the typed agent
 STEPS = [str(lesson) for lesson in range(1, 7)]
 
 
@@ -19,7 +21,7 @@ class Exercise:
     id: str
     task: str
     hints: str
-    patch: str  # empty for a step, or if no solution is given
+    patch: str  # empty for 1 to 6, or if no solution is given
     own: Path | None = None  # an instructor's file
 
     @classmethod
@@ -32,8 +34,9 @@ class Exercise:
             raise Refusal(f"Start the name of {own[id]} with its lesson's number, as in 2c.md.")
         if id in STEPS and id not in own:
             return cls(id, steps.task(int(id)), steps.hints(int(id)), "")
-        if id not in own and id not in IDS:
-            ids = ", ".join(sorted({*STEPS, *IDS, *(name for name in own if name[0] in STEPS)}))
+        known = {*STEPS, *IDS, *TYPED_IDS, *(name for name in own if name[0] in STEPS)}
+        if id not in known:
+            ids = ", ".join(sorted(known))
             raise Refusal(f"There is no exercise {id}. Choose from {ids}, or see --exercises.")
         file = own.get(id, Path(__file__).parent / "exercises" / f"{id}.md")
         task, sections = _read_sections(file)
@@ -45,12 +48,35 @@ class Exercise:
         return self.id in STEPS and not self.own
 
     @property
+    def on_typed_agent(self) -> bool:
+        return self.id in STEPS + TYPED_IDS and not self.own
+
+    @property
     def check_file(self) -> Path | None:
         return self.own.absolute().with_suffix(".py") if self.own else None
 
     def starter(self, mended: bool = False) -> str:
         number = int(self.id[0])
-        return _typed_agent(number - 1, mended) if self.is_step else lesson_source(number)
+        if self.is_step:
+            return _typed_agent(number - 1, mended)
+        if self.on_typed_agent:
+            return _typed_agent(number, mended)
+        return old_lesson_source(number) if self._needs_old_lesson() else lesson_source(number)
+
+    def _needs_old_lesson(self) -> bool:
+        """Whether this is an instructor's exercise whose solution works only in the old lesson."""
+        if not self.own or not self.patch:
+            return False
+        number = int(self.id[0])
+        try:
+            undefined_in_old = undefined_names(self.solved(old_lesson_source(number)))
+        except (Refusal, SyntaxError, ValueError):
+            return False
+        try:
+            undefined_today = undefined_names(self.solved(lesson_source(number)))
+        except (Refusal, SyntaxError):
+            return True
+        return bool(undefined_today - undefined_in_old)
 
     def solution(self, mended: bool = False) -> str:
         if self.is_step:
@@ -58,7 +84,7 @@ class Exercise:
         if not self.patch:
             how = "To give one, put a ```diff block under the heading ## Solution."
             raise Refusal(f"Exercise {self.id} comes without a solution. {how}")
-        return self.solved(self.starter())
+        return self.solved(self.starter(mended))
 
     def solved(self, source: str) -> str:
         """Hunks are found by their text, so they survive changes elsewhere in the lesson."""
@@ -70,15 +96,19 @@ class Exercise:
             elif source.count(f"{old}\n") == 1:
                 source = source.replace(f"{old}\n", f"{new}\n")
             else:
-                raise Refusal(f"The solution to {self.id} no longer fits its lesson at:{old}")
+                problem = f"The solution to {self.id} no longer fits its lesson."
+                raise Refusal(f"{problem} These lines must occur exactly once:{old}")
         return source.removeprefix("\n")
 
     def start(self, target: Path, solution: bool, mended: bool = False) -> None:
-        if mended and not self.is_step:
+        if mended and not self.on_typed_agent:
             raise Refusal("--mended is for the agent that you type, as in: start 3 --mended")
         where = f' --exercises "{self.own.parent}"' if self.own else ""
         footer = f"Hints: python -m classroom hint {self.id}{where}\n"
         footer += f"Check: python -m classroom check {self.id} THIS_FILE{where}"
+        if self._needs_old_lesson():
+            footer += "\n\nThis exercise was written for an earlier version of the lesson."
+            footer += "\nThe code below is that version, so it differs from the README."
         lines = f"Exercise {self.task}\n\n{footer}".split("\n")
         header = "".join(f"# {line}".rstrip() + "\n" for line in lines)
         source = self.solution(mended) if solution else self.starter(mended)
@@ -111,7 +141,7 @@ def _diff_in(section: str) -> str:
 
 
 def _hunks(patch: str) -> list[list[str]]:
-    """A line that starts with @@ parts two hunks, so the output of `diff -u` will do."""
+    """A line that starts with @@ separates two hunks, so the output of `diff -u` will do."""
     patch = re.sub(r"(?m)\A(diff .*\n)?(index .*\n)?--- .*\n\+\+\+ .*\n", "", patch)
     texts = [text.strip("\n") for text in re.split(r"(?m)^@@.*$", patch)]
     return [text.split("\n") for text in texts if text]

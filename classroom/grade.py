@@ -172,7 +172,7 @@ def files_to_check(patterns: list[str]) -> list[str]:
     found = submissions.find(patterns)
     for path, reason in found.items():
         if reason:
-            print(paint(f"Passed over {path}: {reason}"))
+            print(paint(f"Skipped {path}: {reason}"))
     if all(found.values()):
         raise Refusal(f"There is no .py or .py.txt file in {', '.join(patterns)}.")
     return [path for path, reason in found.items() if not reason]
@@ -200,6 +200,10 @@ def _known_sources(exercise: Exercise) -> dict[str, str]:
     known = {"the starter, unchanged": exercise.starter()}
     with contextlib.suppress(Refusal):  # there may be none
         known["the shipped solution, unchanged"] = exercise.solution()
+    if exercise.on_typed_agent and exercise.starter():  # lesson 1 starts from an empty file
+        known["the mended starter, unchanged"] = exercise.starter(mended=True)
+    if exercise.on_typed_agent:
+        known["the shipped solution with its mends, unchanged"] = exercise.solution(mended=True)
     return known
 
 
@@ -209,7 +213,7 @@ def _finish_sheet(sheet: Sheet, rows: list[Row], complete: bool) -> None:
     elif earlier := sheet.earlier_rows(rows):
         print(f"Rows that {sheet.path} keeps from an earlier run: {len(earlier)}.")
     if sheet.copy:
-        print(f"The earlier sheet had more than this run gives. It is kept as {sheet.copy}.")
+        print(f"The earlier sheet held more than this one. It is kept as {sheet.copy}.")
 
 
 def grade(
@@ -223,11 +227,11 @@ def grade(
     count = len(checks_of(exercise))
     files = files_to_check(patterns)
     if sheet and sheet.exists() and not any(map(os.path.exists, files)):
-        raise Refusal(f"Nothing is named {', '.join(files)}, so {sheet} is left as it is.")
+        raise Refusal(f"No file is named {', '.join(files)}, so {sheet} is left as it is.")
     output = Sheet(sheet) if sheet else None
     without_code = _reports_without_code(patterns, sheet) if sheet else {}
     known = _known_sources(exercise)
-    print("Checking runs the code in each file, with your rights. Read it first if in doubt.")
+    print("Checking runs the code in each file, with your rights. Read any file you distrust.")
     print(f"Files: {len(files)}. Checks for each: {count}.")
     reports: dict[str, Report] = {}
     notes: dict[str, str] = {}
@@ -244,7 +248,7 @@ def grade(
                 rows = _rows(id, in_order | without_code, notes)
                 output.save(rows + output.earlier_rows(rows))  # we may be killed at any moment
             title = f"[{len(reports)}/{len(files)}] {file}"
-            # Having typed a step just as it is given is no news to the student who did it.
+            # A student who typed a lesson just as it is given needs no note about that.
             note = "" if exercise.is_step and len(files) == 1 else notes[file]
             print_report(title, report, note, in_full=len(files) == 1)
         if output:
@@ -254,9 +258,9 @@ def grade(
     if without_code and reports:
         print(f"Further rows in {sheet}, for submissions with no Python file: {len(without_code)}.")
     if errors := results.count("error"):
-        print(f"The check itself failed on {errors}, which have no grade yet.")
+        print(f"Files with no grade, because the check itself failed: {errors}.")
     if stops:
-        kept = f" {sheet} has those that were finished." if sheet and reports else ""
+        kept = f" {sheet} has the finished ones." if sheet and reports else ""
         print(f"Stopped, with {len(files) - len(reports)} of {len(files)} unchecked.{kept}")
         return 128 + stops[0]
     if errors:

@@ -20,6 +20,7 @@ from classroom.demos import DEMOS, PART_TWO, Demo, Performance
 from classroom.disk import lack_of_room
 from classroom.exchange import Failure, Reply, call, script
 from classroom.exercise import Exercise
+from classroom.explore_checks import EXPLORE_CHECKS
 from classroom.harness import CutShort, Flood, Lab
 from classroom.step_checks import checks_for
 
@@ -39,7 +40,9 @@ def demo_runs(number: int, lesson: int, lab: Lab, demo: Demo | None = None) -> N
     except ValueError as error:  # the script met a request that it did not foresee
         if frames_in(error) or str(error).startswith("expected "):
             raise
-        raise AssertionError(f"expected the demo to go as scripted; got this: {error}") from error
+        raise AssertionError(
+            f"expected the demo to follow its script; got this: {error}"
+        ) from error
     expect(
         "the demo to reach its end", run.status == 0 and performance.finished(), run.screen[-300:]
     )
@@ -48,13 +51,19 @@ def demo_runs(number: int, lesson: int, lab: Lab, demo: Demo | None = None) -> N
 def faults_are_survived(lab: Lab) -> None:
     model = script(Failure(401), Reply([]), call("no_such_tool"), "Still here.")
     run = lab.run_model(model, (), "One.\nTwo.\nThree.\n")
-    expect("an answer after three faults", "Still here." in run.stdout, run.screen[-300:])
+    expect(
+        "an answer after a server error, an empty reply and an unknown tool",
+        "Still here." in run.stdout,
+        run.screen[-300:],
+    )
 
 
 def checks_of(exercise: Exercise) -> dict[str, Check]:
     lesson = int(exercise.id[0])
     if exercise.is_step:
         return dict(checks_for(lesson))
+    if exercise.on_typed_agent:
+        return {**EXPLORE_CHECKS, **checks_for(lesson)}
     still: dict[str, Check] = {"faults are still survived": faults_are_survived}
     for number in range(1, lesson + 1):
         still[f"demo {number} still runs"] = functools.partial(demo_runs, number, lesson)

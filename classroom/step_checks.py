@@ -1,4 +1,4 @@
-"""What each typed step must do, judged only by requests, files and the screen."""
+"""What the typed agent must do after each lesson, judged only by requests, files and the screen."""
 
 import contextlib
 import json
@@ -79,7 +79,7 @@ class Turn:
         return self.requests[index]
 
     def ended_after(self, count: int, wanted: str = "a reply with no call to end the turn") -> None:
-        self.request(count - 1, "it to go round until a reply has no call")
+        self.request(count - 1, "the loop to go on until a reply has no call")
         if len(self.requests) > count:
             expect(wanted, False, f"another request, ending in {self.requests[count].news!r}")
         self.stayed_up()
@@ -140,10 +140,10 @@ def calls_are_answered(lab: Lab) -> None:
     ids = [block["tool_use_id"] for block in second.new_blocks if block["type"] == "tool_result"]
     results = dict(zip(ids, second.results, strict=True))
     met = "42" in results.get("a", "") and "72" in results.get("b", "")
-    wanted = "the output 42 under the id a, and 72 under b (any question is answered y)"
+    wanted = "the output 42 under the id a, and 72 under b (the check types y at any question)"
     expect(wanted, met, results or second.history)
     turn.request(2, "a command that fails to get a result too")
-    last = turn.request(3, "it to go round until a reply has no call")
+    last = turn.request(3, "the loop to go on until a reply has no call")
     kept = PROMPT in last.history and "6*7" in last.history
     expect("each request to carry the whole conversation", kept, last.history)
     ran = len(content(lab, "tally") or "")
@@ -161,7 +161,7 @@ def files_are_read_and_written(lab: Lab) -> None:
     written = content(lab, "trees/new.txt")
     met = written == "pear\nplum\n"
     expect("write_file to write its content", met, f"{written!r}, and the result {last.news!r}")
-    expect("no is_error on a call that worked", not any(after.errors + last.errors), "one")
+    expect("no is_error on a call that worked", not any(after.errors + last.errors), "is_error")
     turn.ended_after(3)
 
 
@@ -210,7 +210,8 @@ def each_write_is_asked_about_and_no_read(lab: Lab) -> None:
     turn = play(lab, [tally("a"), tally("b")], tally("c"), ANSWER, stdin="y\nn\ny\n")
     turn.ended_after(3)
     ran = ", ".join(content(lab, "tally") or "")
-    expect("the lines y, n, y to run a and c of the commands a, b, c", ran == "a, c", ran)
+    wanted = "only a and c to run, when the user types y, n, y for the commands a, b, c"
+    expect(wanted, ran == "a, c", ran)
 
 
 def broken_code_is_sent_back(lab: Lab) -> None:
@@ -221,14 +222,14 @@ def broken_code_is_sent_back(lab: Lab) -> None:
         wanted = f"{which} to be sent back, naming prune.py, which does not compile"
         news = turn.request(index, wanted).news
         expect(wanted, "prune.py" in news, repr(news))
-    turn.ended_after(5, "the answer to stand once each .py file that it wrote compiles")
+    turn.ended_after(5, "the turn to end when each .py file that the agent wrote compiles")
 
 
 def sending_back_ends(lab: Lab) -> None:
     turn = play(lab, write("prune.py", "def ("), *["Done."] * 99)
-    wanted = "it to stop within 100 requests if a file is never mended"
-    expect(wanted, len(turn.requests) <= 100, "more")
-    if turn.rejections:  # how it gives up is its own affair, even by raising
+    wanted = "the turn to end within 100 requests, even if a file never compiles"
+    expect(wanted, len(turn.requests) <= 100, "more requests")
+    if turn.rejections:  # the agent may give up in any way, even by raising
         turn.stayed_up()
 
 
@@ -250,11 +251,11 @@ def history_is_compacted(lab: Lab) -> None:
         before = turn.requests[index - 1].history.lower().count("summar")
         now = turn.requests[index].history.lower().count("summar")
         expect(wanted, "summar" in news.lower() or now > before, f"an ordinary request: {news!r}")
-        new = turn.request(index + 1, "it to go on after the summary")
+        new = turn.request(index + 1, "the loop to go on after the summary")
         got = f"a history of length {len(new.messages)}, ending in {new.news!r}"
         expect(f"the summary, {summary!r}, in the new history", summary in new.history, got)
         expect("the prompt, word for word, in the new history", PROMPT in new.history, got)
-        after = turn.request(index + 2, "it to go on after the summary")
+        after = turn.request(index + 2, "the loop to go on after the summary")
         old = "All about 0.txt" in new.history + after.history
         expect("the new history to replace the old", not old, "the oldest result still in it")
     turn.ended_after(13)
@@ -283,7 +284,7 @@ def a_child_starts_fresh(lab: Lab) -> None:
 
 
 def only_the_answer_returns(turn: Turn) -> None:
-    news = turn.request(3, "the child to go round the loop").news
+    news = turn.request(3, "a result for the child's read_file").news
     expect("the child to get the result of its read_file", "medlar" in news, repr(news))
     parent = turn.request(4, "the parent to go on after its child")
     met = any("Nine trees." in result for result in parent.results)
@@ -297,17 +298,18 @@ def only_the_answer_returns(turn: Turn) -> None:
 def a_child_is_asked_about(lab: Lab) -> None:
     task = call("task", prompt="Count the trees.")
     # Whether task itself is asked about is the student's choice.
-    after_a_no = play(lab, task, "Nine.", ANSWER, stdin="n\n").request(1, "more")
+    after_a_no = play(lab, task, "Nine.", ANSWER, stdin="n\n").request(1, "a second request")
     task_was_denied = PROMPT in after_a_no.history
     for_task = "y\n" if task_was_denied else ""
     calls = [tally("a"), tally("b"), write("no.txt"), write("yes.txt")]
     turn = play(lab, task, *calls, "Nine.", ANSWER, stdin=f"{for_task}y\nn\nn\ny\n")
     turn.offers("task")
-    turn.request(5, "a child that goes round the loop")
+    turn.request(5, "a result for each call of the child")
     marks = content(lab, "tally") or ""
     ran = ["a" in marks, "b" in marks, bool(content(lab, "no.txt")), bool(content(lab, "yes.txt"))]
     got = ", ".join("run" if each else "not run" for each in ran)
-    wanted = "a child's calls to be asked about: after y, n, n, y, only the first and last run"
+    wanted = "a question before each of the child's four calls."
+    wanted += " The user types y, n, n, y, so only the first call and the last should run"
     expect(wanted, ran == [True, False, False, True], got)
     turn.ended_after(7)
 
@@ -320,11 +322,16 @@ STEP_CHECKS = {
     5: [history_is_compacted],
     6: [a_child_starts_fresh, a_child_is_asked_about],
 }
+# Any other check is shown under its function's name.
+_TITLES = {
+    each_write_is_asked_about_and_no_read: "each write gets a question, and a read gets none",
+    a_child_is_asked_about: "a child's writes need a yes",
+}
 
 
 def checks_for(number: int) -> dict[str, Callable[[Lab], None]]:
     return {
-        f"step {step}, {check.__name__.replace('_', ' ')}": check
-        for step in range(1, number + 1)
-        for check in STEP_CHECKS[step]
+        f"lesson {lesson}, {_TITLES.get(check, check.__name__.replace('_', ' '))}": check
+        for lesson in range(1, number + 1)
+        for check in STEP_CHECKS[lesson]
     }

@@ -17,7 +17,7 @@ _CLOSED = "a linked or unreadable folder"
 
 
 def walk(folder: str) -> Iterator[tuple[str, str]]:
-    """Each path in it, and a reason if it is to be passed over."""
+    """Each path in it, and a reason if it is to be skipped."""
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name.lower()):
         if entry.name.startswith(".") or entry.name in ("__MACOSX", "__pycache__"):
             yield entry.path, _HIDDEN
@@ -44,7 +44,7 @@ def _expanded(patterns: list[str]) -> list[str]:
 
 
 def find(patterns: list[str]) -> dict[str, str]:
-    """As `walk`. A file that is asked for by name is never passed over."""
+    """As `walk`. A file that is asked for by name is never skipped."""
     found: dict[str, str] = {}
     for name in _expanded(patterns):
         if os.path.isdir(name):

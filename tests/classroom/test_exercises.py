@@ -91,15 +91,14 @@ def test_an_exception_that_a_check_provoked_is_not_blamed(tmp_path):
 
 
 @pytest.mark.parametrize("id", STEPS)
-def test_a_step_is_an_exercise(id, tmp_path, capsys):
+def test_typing_a_lesson_is_an_exercise(id, tmp_path, capsys):
     for number, flags in ((int(id) - 1, []), (int(id), ["--solution"])):
         text = start(id, tmp_path / f"{number}.py", *flags).read_text(encoding="utf-8")
         assert text.startswith(f"# Exercise {id} ")
         assert re.sub(r"\A(#.*\n)+\n", "", text) == steps.source_after(number)
     assert main(["hint", id]) == 0 and steps.hints(int(id)) in capsys.readouterr().out
-    assert {name[:6] for name in checks_of(Exercise.load(id))} == {
-        f"step {number}" for number in range(1, int(id) + 1)
-    }
+    lessons = {name.partition(",")[0] for name in checks_of(Exercise.load(id))}
+    assert lessons == {f"lesson {number}" for number in range(1, int(id) + 1)}
 
 
 def test_the_solution_to_5b_resumes_from_another_folder(tmp_path):

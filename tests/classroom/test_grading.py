@@ -57,7 +57,7 @@ def test_a_class_is_graded_and_each_bad_file_fails_alone(capsys):
     others = [put("class/essay.pdf"), put("class/._IVAN.PY"), put("class/__MACOSX/a.py").parent]
     assert main(["check", "1a", "class", "gone.py", "=1+1.py", "--csv", "grades.csv"]) == 1
     out, rows = capsys.readouterr().out, sheet()
-    assert sorted(re.findall("Passed over (.*): ", out)) == sorted(map(str, others))
+    assert sorted(re.findall("Skipped (.*): ", out)) == sorted(map(str, others))
     assert re.findall(r"\[(\d)/6\]", out) == list("123456")
     assert "runs the code" in out and "1 of 6 passed" in out
     for name, (_, why) in bad.items():

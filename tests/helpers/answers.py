@@ -4,7 +4,7 @@ PLAIN = "got a plain one.* is_error .* ToolError"
 VENDOR = 'target.is_relative_to(WORKSPACE / "vendor")'
 IDENTITY = 'json.dumps([call["name"], call["input"]], sort_keys=True)'
 COMPACT = "compact(messages, MAIN)"
-EXPLORERS = "all(map(starts_explorer, calls))"
+EXPLORERS = "all(starts_explorer(call) for call in calls)"
 EDIT = "    save(resolve(path), replace_once("
 HOOK = 'register_hook("Stop", check_syntax)'
 TURN = "            if prompt:\n"
@@ -12,10 +12,10 @@ TURN = "            if prompt:\n"
 # fmt: off
 # An exercise, what its check must say, and edits to its solution.
 WRONG = [
-    ("1a", "got these runs: a, a, a, b, a, a", "streak >= 3", "streak == 3"),
+    ("1a", "got these runs: a, a, a, b, a, a", "row >= 3", "row == 3"),
     ("1a", PLAIN, '{refusal}", is_error=True)', '{refusal}")'),
     ("1a", "the word 'repeat'", "do not repeat this", "stop running this"),
-    ("1b", "escape codes to be shown inert", "print(inert(piece),", "print(piece,"),
+    ("1b", "escape codes to be spelled out", "print(inert(piece),", "print(piece,"),
     ("1b", "the answer on stdout, once", 'end="", file=sys.stderr,', 'end="",'),
     ("1b", "cut-off reply not to run", "accept(read_reply(response, agent))",
         'response.to_dict()["content"]'),
@@ -25,11 +25,12 @@ WRONG = [
     ("2a", "the same bytes", "old.rename(new)", "new.write_text(old.read_text()), old.unlink()"),
     ("2a", PLAIN, 'raise ToolError(f"{destination} already', 'return (f"{destination} already'),
     ("2b", "after a command changed the file to be refused",
-        "KNOWN.get(resolve(path)) != resolve(path).read_bytes()", "resolve(path) not in KNOWN"),
-    ("2b", "after a read to be made", "KNOWN[resolve(path)]", "KNOWN[path]",
-        "KNOWN.get(resolve(path))", "KNOWN.get(path)"),
+        " and KNOWN[file] == file.read_bytes()", ""),
+    ("2b", "after a read to be made", "KNOWN[file]", "KNOWN[path]", "file in KNOWN", "path in KNOWN"),
     ("3a", r"a denial for write_file of src/\.\./vendor/lib", VENDOR,
         'call["input"].get("path", "").startswith("vendor/")'),
+    ("3a", "a denial for write_file of .*project.vendor.lib", VENDOR,
+        'os.path.normpath(call["input"].get("path", "")).startswith("vendor" + os.sep)'),
     ("3a", "write_file of src/vendor/a, in auto mode, to be allowed", VENDOR,
         '"vendor" in target.parts'),
     ("3a", "read_file of vendor/lib, in auto mode, to be allowed", f"writes and {VENDOR}", VENDOR),
@@ -39,32 +40,33 @@ WRONG = [
         '    return None if result["is_error"] else re.sub(r"ghp_'),
     ("4a", r"after ghp_short' in the result of read_file; got .*after \[redacted", "{36}", "+"),
     ("4b", "no test run when nothing was written", "if agent.written and (", "if ("),
-    ("4b", "sent back with the test's output", 'you answer: {error}"', 'you answer."'),
+    ("4b", "the test's output to be sent", 'you answer: {error}"', 'you answer."'),
     ("4b", "no objection without a selftest.py", ' and (WORKSPACE / "selftest.py").is_file()', ""),
     ("5a", "a prompt that mentions /compact", 'prompt == "/compact"', '"/compact" in prompt'),
     ("5a", "to ask the model for one summary; got 0", COMPACT, "messages.clear()"),
     ("5a", "an empty history to stay empty", "if messages:", "if True:"),
     ("5a", "the history to be replaced", COMPACT, "compact(list(messages), MAIN)"),
     ("5a", "never to reach the model", "            elif prompt:\n", TURN),
-    ("5b", "a restored prompt to survive", 'list(state["prompts"]),', "[],"),
+    ("5b", "to keep a loaded prompt", 'list(state["prompts"])', "[]"),
     ("5b", "a turn of a conversation to be saved", "prompt, options.session)\n", "prompt, None)\n"),
     ("5b", "a broken file to be left as it is", 'refuse(f"{path} is not a saved', 'return [] # '),
-    ("6a", "5 model calls; got more", "    max_steps=5,\n", ""),
+    ("6a", "5 requests; got more", "    max_steps=5,\n", ""),
     ("6a", "MAYBE to be sent back", 'one_of("APPROVE", "REJECT")', "TEXT"),
-    ("6a", "passed on.*verdict must be one of: APPROVE", '"APPROVE", "REJECT"', '"APPROVE"'),
-    ("6a", "passed on.*evidence is unknown", ", evidence=TEXTS),", "),"),
+    ("6a", "the parent.*verdict must be one of: APPROVE", '"APPROVE", "REJECT"', '"APPROVE"'),
+    ("6a", "no evidence to be sent back", ", evidence=TEXTS),", "),"),
     ("6b", "run alone.*no subagent_type", '("subagent_type") == "explore"',
         '("subagent_type") != "general"'),
     ("6b", "a and b to run one at a time", EXPLORERS,
         'all(starts_explorer(call) for call in calls if call["name"] == "task")'),
-    ("6b", "run alone.*got explore beside general", EXPLORERS, EXPLORERS.replace("all(", "any(")),
-    ("6b", "run alone.*got general beside general", ' and call["input"].get("subagent_type")',
+    ("6b", "run alone.*got explore and general", EXPLORERS, EXPLORERS.replace("all(", "any(")),
+    ("6b", "run alone.*got general and general", ' and call["input"].get("subagent_type")',
         "  #"),
 ]
 
 # Edits to the starter, which share nothing with the solution.
 RIGHT = {
-    "1a": ["def bash(command: str) -> str:", '''sys.stdout = io.TextIOWrapper(sys.stdout.buffer)
+    "1a": ["def bash(command: str) -> str:", '''import io, sys
+sys.stdout = io.TextIOWrapper(sys.stdout.buffer)
 def bash(command, asked=[]):
     asked.append(command)
     if asked[-3:] == [command] * 3:
@@ -84,7 +86,8 @@ def move_file(source, destination):
     os.remove(resolve(source))
     return "Done."
 @tool(pattern=TEXT)\n'''],
-    "2b": [EDIT, f'''    if SEEN.get(resolve(path)) != hash(resolve(path).read_bytes()):
+    "2b": [EDIT, f'''    reading = MAIN._readings.get(resolve(path))
+    if not reading or reading.version != _version_of(resolve(path)):
         raise PermissionError("Read it first.")\n{EDIT}'''],
     "3a": ['if writes and ".git" in', '''if writes and WORKSPACE / "vendor" in target.parents:
         return "Not ours."
@@ -128,14 +131,18 @@ register_hook("Stop", test)'''],
 REVIEW = contract(evidence=TEXTS, verdict={"type": "string", "enum": ["REJECT", "APPROVE"]})
 PROFILES["review"] = Profile("r", "Review.", EXPLORE.tools, True, 5, contract=REVIEW)
 def choose_profile('''],
-    "6b": ["        for index, call in enumerate(calls):\n", '''        import threading
-        if {call["input"].get("subagent_type") for call in calls} == {"explore"}:
+    "6b": ["results = [run_tool(call, agent) for call in calls]", '''import threading
+            results = [None] * len(calls)
             def work(index):
                 results[index] = run_tool(calls[index], agent)
             threads = [threading.Thread(target=work, args=[n]) for n in range(len(calls))]
-            [thread.start() for thread in threads], [thread.join() for thread in threads]
-            continue
-        for index, call in enumerate(calls):\n'''],
+            kinds = {call["input"].get("subagent_type") for call in calls}
+            for thread in threads:
+                thread.start()
+                if kinds != {"explore"}:
+                    thread.join()
+            for thread in threads:
+                thread.join()'''],
 }
 
 # An exercise, an exception, and edits to its solution that raise it on the line marked `here`.
