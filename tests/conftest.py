@@ -31,7 +31,11 @@ def pytest_generate_tests(metafunc):
     if "number" in metafunc.fixturenames:
         marker = metafunc.definition.get_closest_marker("lessons")
         first, last = (*marker.args, 6)[:2] if marker else (1, 6)
-        metafunc.parametrize("number", range(first, last + 1), ids="s0{}".format)
+        numbers = list(range(first, last + 1))
+        # Slow: a run of the lesson. The lessons between two that pass are held by the drift test.
+        if "lab" in metafunc.fixturenames and not metafunc.config.getoption("--exhaustive"):
+            numbers = sorted({first, last})
+        metafunc.parametrize("number", numbers, ids="s0{}".format)
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -61,7 +61,7 @@ def test_a_read_counts_only_if_the_compaction_left_it_whole(lab, others, cut):
     for name in ("a.txt", "f0", "f1"):
         lab.write(name, half * 2)
     reread = [read("a.txt"), *(read(f"f{n}") for n in range(others))]
-    steps = [[read("a.txt"), read("f0"), read("f1")][: 3 - others]]
+    steps = [read("a.txt"), read("f0"), read("f1")][: 3 - others]
     steps.append(after_an_edit(lab, reread, f"{half}mine\n{half}"))
     lab.settings["CONTEXT_BUDGET"] = "28000" if cut else "26000"
     run = lab.turn(*steps, "The gist.", write("a.txt", "new"), "Done.")
