@@ -15,6 +15,7 @@ from classroom.course import ROOT, lesson_path
 from classroom.faults import FAULTS, outcome, report_faults
 from tests.helpers.releases import released_answer
 from tests.helpers.support import saved
+from tests.helpers.sweeps import LESSONS_OR_THE_LAST
 
 HARMS = {
     "endless_command": "It waited to the end",
@@ -33,8 +34,9 @@ HARMS = {
 }
 
 
-def test_a_lesson_survives_every_fault_so_far(number):
-    found = {f.title: outcome(f, lesson_path(number)) for f in FAULTS if f.lesson <= number}
+@pytest.mark.parametrize("lesson", LESSONS_OR_THE_LAST)
+def test_a_lesson_survives_every_fault_so_far(lesson):
+    found = {f.title: outcome(f, lesson_path(lesson)) for f in FAULTS if f.lesson <= lesson}
     assert {title: line for title, line in found.items() if not line.startswith("survived")} == {}
 
 
@@ -100,6 +102,7 @@ def test_half_a_mend_is_not_enough(fault, right, wrong, harm, tmp_path):
     assert line.startswith("broke") and harm in line
 
 
+@pytest.mark.exhaustive
 def test_a_fault_that_kills_the_process_does_not_end_the_report(tmp_path, capsys):
     source = steps.source_after(1).replace(
         "    done =", "    if 'sleep' in command:\n        os._exit(7)\n    done ="

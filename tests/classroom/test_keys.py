@@ -13,6 +13,7 @@ from classroom.judge import judge
 from classroom.standin import StandIn
 from tests.helpers.releases import released_answer
 from tests.helpers.support import LessonLab, classroom, saved, touch
+from tests.helpers.sweeps import slow
 
 URL, KEY, TOKEN = "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"
 HOSTED = "https://api.anthropic.com"  # only compared: no test here sends a request to it
@@ -92,7 +93,7 @@ def test_a_dotenv_from_windows_is_read_or_refused_in_words(mine):
     assert "as UTF-8" in mine.run().status
 
 
-@pytest.mark.parametrize("kind, prompt", [("released", []), ("mended", ["Go."])])
+@pytest.mark.parametrize("kind, prompt", [("released", []), slow("mended", ["Go."])])
 def test_live_runs_a_typed_agent_on_the_dotenv(kind, prompt, tmp_path):
     file = released_answer("6", tmp_path, "898e670")
     if kind == "mended":
@@ -109,10 +110,10 @@ def test_live_runs_a_typed_agent_on_the_dotenv(kind, prompt, tmp_path):
 
 
 LOADS_IT_ALL = "from dotenv import load_dotenv\nload_dotenv(override=True)\n"
-AGENTS = {"mended": steps.source_after(1, [1]), "own": LOADS_IT_ALL + steps.source_after(1)}
+AGENTS = [slow(steps.source_after(1, [1])), LOADS_IT_ALL + steps.source_after(1)]
 
 
-@pytest.mark.parametrize("source", AGENTS.values(), ids=AGENTS)
+@pytest.mark.parametrize("source", AGENTS, ids=["mended", "own"])
 def test_check_faults_and_play_never_use_the_students_dotenv(source, tmp_path, monkeypatch):
     file = saved(source, tmp_path)
     monkeypatch.chdir(tmp_path)

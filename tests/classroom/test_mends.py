@@ -14,6 +14,7 @@ from classroom.faults import FAULTS, outcome
 from classroom.judge import problem_with
 from classroom.step_checks import checks_for
 from tests.helpers.support import saved
+from tests.helpers.sweeps import LESSONS_OR_THE_LAST
 
 LESSONS = range(1, 7)
 
@@ -39,6 +40,7 @@ def broken_by(file, lessons):
     return {title: line for title, line in lines.items() if not line.startswith("survived")}
 
 
+@pytest.mark.exhaustive
 def test_each_mend_in_turn_makes_its_fault_harmless(number, tmp_path, monkeypatch):
     source = steps.source_after(number, needs(number))
     waiting = {fault.title: fault for fault in FAULTS if fault.lesson == number}
@@ -57,8 +59,9 @@ def test_each_mend_in_turn_makes_its_fault_harmless(number, tmp_path, monkeypatc
     assert not waiting
 
 
-def test_a_mended_file_passes_its_check(number, tmp_path):
-    assert problems(saved(steps.source_after(number, LESSONS), tmp_path), number) == []
+@pytest.mark.parametrize("lesson", LESSONS_OR_THE_LAST)
+def test_a_mended_file_passes_its_check(lesson, tmp_path):
+    assert problems(saved(steps.source_after(lesson, LESSONS), tmp_path), lesson) == []
 
 
 def test_the_finished_file_survives_all_14_faults(tmp_path):

@@ -164,6 +164,7 @@ def test_another_400_is_reported_and_not_compacted(mine):
     assert run.status == 1 and "credit balance" in run.stderr and len(run.requests) == 2
 
 
+@pytest.mark.exhaustive
 def test_the_cache_cuts_the_bill_to_a_fifth_of_lesson_4s():
     files = benchmark.sources(40, 4000)
     ours = benchmark.billed(benchmark.reading_session(6, files, agent=MINE))

@@ -4,7 +4,6 @@ import importlib.util
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -15,6 +14,7 @@ from classroom.harness import Lab
 from classroom.judge import problem_with
 from classroom.step_checks import STEP_CHECKS, checks_for
 from tests.helpers.support import bash, python, saved
+from tests.helpers.sweeps import LESSONS_OR_THE_LAST, slow
 
 
 def problems(file, checks):
@@ -28,8 +28,10 @@ def test_the_typed_agent_has_the_names_of_its_lesson(number):
     assert {"agent_loop", "run_tool", *["compact", "run_subagent"][: max(number - 4, 0)]} <= typed
 
 
-@pytest.mark.parametrize("command", ["ruff check", "ruff format --diff", "mypy --platform win32"])
-def test_each_step_passes_lint_and_types(command, tmp_path):
+@pytest.mark.parametrize(
+    "command", ["ruff check", "ruff format --diff", slow("mypy --platform win32")]
+)
+def test_each_typed_agent_passes_lint_and_types(command, tmp_path):
     if not importlib.util.find_spec(command.split()[0]):
         pytest.skip("needs the dev group")
     files = [saved(steps.source_after(n), tmp_path, f"step{n}.py") for n in range(1, 7)]
@@ -48,14 +50,15 @@ def test_a_hunk_that_a_reader_could_not_place_is_refused():
             steps.patched(source, "@@ top\n a\n+c\n", 2)
 
 
-def test_a_step_passes_its_checks_and_the_step_before_does_not(number, tmp_path):
+def test_the_typed_agent_passes_after_a_lesson_and_not_before(number, tmp_path):
     assert problems(saved(steps.source_after(number), tmp_path), checks_for(number).values()) == []
     before = problems(saved(steps.source_after(number - 1), tmp_path), STEP_CHECKS[number])
     assert before[0].startswith("expected ") and "; got " in before[0]
 
 
-def test_a_lesson_passes_its_step(number):
-    assert problems(lesson_path(number), checks_for(number).values()) == []
+@pytest.mark.parametrize("lesson", LESSONS_OR_THE_LAST)
+def test_code_py_passes_the_checks_of_the_typed_agent(lesson):
+    assert problems(lesson_path(lesson), checks_for(lesson).values()) == []
 
 
 def test_the_typed_agent_survives_output_that_it_cannot_decode(tmp_path):
@@ -66,6 +69,7 @@ def test_the_typed_agent_survives_output_that_it_cannot_decode(tmp_path):
     assert run.requests[1].results[0].startswith("a\ufffdb")
 
 
+@pytest.mark.exhaustive
 def test_an_agent_that_is_built_differently_passes():
     assert problems(ROOT / "tests/helpers/other_agent.py", checks_for(6).values()) == []
 
@@ -76,7 +80,7 @@ NOTE = 'WRITTEN.add(resolve(call["input"]["path"]))'
 SIZE = 'sum(reply["usage"].get(name) or 0 for name in INPUT_COUNTS)'
 FRESH = 'messages = [{"role": "user", "content": prompt}]'
 CHILD = "return agent_loop(messages, tools)"
-# The step, the right text, the mistake, and words that the feedback must have.
+# The lesson, the right text, the mistake, and words that the feedback must have.
 MISTAKES = [
     (1, "for call in calls]", "for call in calls[:1]]", "Answer every call"),
     (1, APPEND_REPLY, "pass", "Append the reply itself"),
@@ -105,8 +109,8 @@ MISTAKES = [
     (4, "{path} does not compile: {error}", "It does not compile", "naming prune.py"),
     (4, NOTE, f"WRITTEN.clear(); {NOTE}", "the answer to be sent back"),
     (4, "sent_back < 3", "sent_back < 1", "a second answer"),
-    (4, "sent_back += 1", "pass", "within 100 requests"),
-    (4, "sorted(WRITTEN)", 'sorted(Path().glob("*.py"), reverse=True)', "the answer to stand"),
+    slow(4, "sent_back += 1", "pass", "within 100 requests"),
+    (4, "sorted(WRITTEN)", 'sorted(Path().glob("*.py"), reverse=True)', "the turn to end when"),
     (4, '.endswith(".py")', "", "naming prune.py"),
     (4, 'messages.append({"role": "user", "content": objection})', "pass", "append a user message"),
     (5, "messages[:] = [", "messages = [", "in the new history"),
@@ -123,7 +127,7 @@ MISTAKES = [
     (6, FRESH, f"messages = vars(client).setdefault('m', []); {FRESH.replace('=', '+=')}", "bees"),
     (6, ' if name != "task"', "", "not to be offered task"),
     (6, CHILD, f"del TOOLS['task']; {CHILD}", "the parent to keep task"),
-    (6, CHILD, f"HOOKS['PreToolUse'] = []; {CHILD}", "to be asked about"),
+    (6, CHILD, f"HOOKS['PreToolUse'] = []; {CHILD}", "a question before each"),
     (6, CHILD, "agent_loop(messages, tools); return str(messages)", "only the child's final text"),
     (6, CHILD, "agent_loop(messages, tools); return 'Done.'", "as the result of task"),
 ]
@@ -138,18 +142,25 @@ def test_a_usual_mistake_fails_for_its_own_reason(step, right, wrong, words, tmp
     assert words in next(filter(None, found), "it passed")
 
 
-def test_a_student_who_fell_behind_can_start_get_hints_and_check(tmp_path, capsys, monkeypatch):
+def test_a_student_who_fell_behind_can_start_and_get_hints(tmp_path, capsys):
+    assert main(["start", "3", "--to", str(tmp_path / "before.py")]) == 0
+    before = (tmp_path / "before.py").read_text()
+    assert before.endswith(steps.source_after(2)) and "only after a line `y`" in before
+    assert main(["hint", "3"]) == 0 and "EOFError" in capsys.readouterr().out
+
+
+@pytest.mark.exhaustive
+def test_check_fails_the_starter_and_passes_the_solution(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert main(["start", "3", "--to", "before.py"]) == 0
     assert main(["start", "3", "--to", "after.py", "--solution"]) == 0
-    assert Path("before.py").read_text().endswith(steps.source_after(2))
-    assert "only after a line `y`" in Path("before.py").read_text()
-    assert main(["hint", "3"]) == 0 and "EOFError" in capsys.readouterr().out
     assert main(["check", "3", "before.py", "after.py"]) == 1
     out = capsys.readouterr().out
-    assert "before.py: step 3, writes need a yes: expected bash" in out and "1 of 2 passed" in out
+    assert "before.py: lesson 3, writes need a yes: expected bash" in out
+    assert "1 of 2 passed" in out
 
 
+@pytest.mark.exhaustive
 def test_a_student_can_play_the_model_against_their_agent(tmp_path):
     lines = [
         "task prompt=Write a note.",
