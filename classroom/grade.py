@@ -200,10 +200,8 @@ def _known_sources(exercise: Exercise) -> dict[str, str]:
     known = {"the starter, unchanged": exercise.starter()}
     with contextlib.suppress(Refusal):  # there may be none
         known["the shipped solution, unchanged"] = exercise.solution()
-    if exercise.on_typed_agent and exercise.starter():  # lesson 1 starts from an empty file
-        known["the mended starter, unchanged"] = exercise.starter(mended=True)
-    if exercise.on_typed_agent:
-        known["the shipped solution with its mends, unchanged"] = exercise.solution(mended=True)
+        if exercise.on_typed_agent:
+            known["the shipped solution with its mends, unchanged"] = exercise.solution(mended=True)
     return known
 
 

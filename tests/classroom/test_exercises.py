@@ -12,7 +12,7 @@ from classroom.exchange import call
 from classroom.exercise import IDS, STEPS, Exercise
 from classroom.harness import Lab
 from classroom.judge import checks_of, judge, problem_with
-from tests.helpers.answers import BUGS, RIGHT, WRONG
+from tests.helpers.answers import BUGS, RIGHT, WRONG, variant
 from tests.helpers.releases import released_answer
 
 
@@ -21,14 +21,8 @@ def start(id, path, *flags):
     return path
 
 
-def variant(folder, source, edits):
-    """`edits` is old, new, old, new... Each must apply, and the result must compile."""
-    for old, new in zip(edits[::2], edits[1::2], strict=True):
-        assert old in source and old != new
-        source = source.replace(old, new)
-    compile(source, "variant", "exec")
-    (folder / "a.py").write_text(source, encoding="utf-8")
-    return folder / "a.py"
+def slow_if(is_slow, value):
+    return pytest.param(value, marks=[pytest.mark.exhaustive] if is_slow else [])
 
 
 def marked_line(file):
@@ -55,13 +49,17 @@ def test_every_exercise_is_audited():
     assert list(RIGHT) == IDS and all([row[0] for row in WRONG].count(id) >= 2 for id in IDS)
 
 
-@pytest.mark.parametrize("row", WRONG, ids=lambda row: row[0])
+# The check of 6b must wait, to see that two children do not meet.
+@pytest.mark.parametrize(
+    "row", [slow_if(row[0] == "6b", row) for row in WRONG], ids=lambda row: row[0]
+)
 def test_a_wrong_answer_is_told_why(row, tmp_path):
     id, message, *edits = row
     problem = problem_with(variant(tmp_path, Exercise.load(id).solution(), edits), CHECKS[id])
     assert re.match(f"expected .*{message}", problem)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("id", RIGHT)
 def test_a_right_answer_built_another_way_passes(id, tmp_path):
     assert problem_with(variant(tmp_path, Exercise.load(id).starter(), RIGHT[id]), CHECKS[id]) == ""
@@ -120,7 +118,12 @@ def test_start_never_overwrites(tmp_path):
     "id, line, broken",
     [
         ("4a", 'register_hook("Stop", check_syntax)', "demo 4 still runs"),
-        ("6a", 'register_hook("Stop", verify_work)', "demo 6, part 2, still runs"),
+        pytest.param(
+            "6a",
+            'register_hook("Stop", verify_work)',
+            "demo 6, part 2, still runs",
+            marks=pytest.mark.exhaustive,
+        ),
     ],
 )
 def test_a_solution_that_breaks_the_lesson_fails(id, line, broken, tmp_path):

@@ -33,6 +33,10 @@ def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def slow(value):
+    return pytest.param(value, marks=pytest.mark.exhaustive)
+
+
 def put(name, text=""):
     Path(name).parent.mkdir(parents=True, exist_ok=True)
     Path(name).write_text(text, encoding="utf-8")
@@ -84,6 +88,12 @@ def test_a_note_goes_by_the_code_and_not_its_text(source, note):
     assert submissions.note_on(str(put("a.py", source)), {"copied": "x = 1"}) == note
 
 
+def test_a_copy_of_the_finished_agent_is_noted(monkeypatch):
+    monkeypatch.setattr("classroom.grade.judge_apart", lambda *arguments: {"it": ""})
+    assert grade("6", [str(ROOT / "docs/mine.py")], Path("grades.csv"), 9) == 0
+    assert sheet()["mine.py"]["note"] == "the shipped solution with its mends, unchanged"
+
+
 @pytest.mark.parametrize(
     "arguments", [["empty"], ["mistyped"], ["a.py", "--csv", "a.py"], ["a.py", "--timeout", "0"]]
 )
@@ -107,6 +117,7 @@ def pids():
 
 
 @linux
+@pytest.mark.exhaustive
 def test_a_file_that_hangs_dies_or_swells_is_stopped_with_all_that_it_started():
     put("class/hangs.py", leaves_commands("while True: time.sleep(0.1)"))
     put("class/dies.py", leaves_commands("os.kill(os.getpid(), 9)"))
@@ -119,7 +130,7 @@ def test_a_file_that_hangs_dies_or_swells_is_stopped_with_all_that_it_started():
 
 
 @linux
-@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.parametrize("name", ["SIGINT", slow("SIGTERM"), slow("SIGKILL")])
 def test_a_stopped_run_keeps_the_sheet_and_leaves_no_process(name):
     put("class/a.py", "1 / 0"), put("class/b.py", leaves_commands("time.sleep(60)"))
     write_sheet(Path("grades.csv"), "1a", {"class/a.py": {"it": ""}, "class/b.py": {"it": ""}})
@@ -205,7 +216,7 @@ def test_a_fault_is_put_down_to_the_check_or_the_student(own, line, source, prob
 
 
 @posix
-@pytest.mark.parametrize("line", ["1 / 0", "__import__('time').sleep(60)"])
+@pytest.mark.parametrize("line", ["1 / 0", slow("__import__('time').sleep(60)")])
 def test_a_check_that_crashes_or_hangs_fails_no_student(own, line, capsys):
     write_check(own, line)
     assert grade("2c", [str(put("a.py"))], Path("grades.csv"), 2, own) == 2

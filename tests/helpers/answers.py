@@ -1,4 +1,4 @@
-"""Answers that students might give, as pairs of old and new text, for test_exercises.py."""
+"""Answers that students might give, as pairs of old and new text."""
 
 PLAIN = "got a plain one.* is_error .* ToolError"
 VENDOR = 'target.is_relative_to(WORKSPACE / "vendor")'
@@ -26,7 +26,8 @@ WRONG = [
     ("2a", PLAIN, 'raise ToolError(f"{destination} already', 'return (f"{destination} already'),
     ("2b", "after a command changed the file to be refused",
         " and KNOWN[file] == file.read_bytes()", ""),
-    ("2b", "after a read to be made", "KNOWN[file]", "KNOWN[path]", "file in KNOWN", "path in KNOWN"),
+    ("2b", "after a read to be made", "KNOWN[file]", "KNOWN[path]",
+        "file in KNOWN", "path in KNOWN"),
     ("3a", r"a denial for write_file of src/\.\./vendor/lib", VENDOR,
         'call["input"].get("path", "").startswith("vendor/")'),
     ("3a", "a denial for write_file of .*project.vendor.lib", VENDOR,
@@ -109,7 +110,7 @@ def test(agent, answer):
         return done.stderr if done.returncode else None
 register_hook("Stop", test)'''],
     "5a": ["    with surviving_failure(", '''    if prompt == "/compact":
-        if summary := ask_for_summary(messages, agent):
+        if messages and (summary := ask_for_summary(messages, agent)):
             messages[:] = [user_message("\\n".join([*agent.prompts, summary]))]
         return True
     with surviving_failure('''],
@@ -155,3 +156,13 @@ BUGS = [
     ("2", "AttributeError", '.read_text(encoding="utf-8")', ".readtext()  # here"),
 ]
 # fmt: on
+
+
+def variant(folder, source, edits):
+    """`edits` is old, new, old, new... Each must apply, and the result must compile."""
+    for old, new in zip(edits[::2], edits[1::2], strict=True):
+        assert old in source and old != new
+        source = source.replace(old, new)
+    compile(source, "variant", "exec")
+    (folder / "a.py").write_text(source, encoding="utf-8")
+    return folder / "a.py"

@@ -90,12 +90,19 @@ def test_a_released_trace_opens_whole(release, tmp_path):
     assert [text for text in parent + child if text not in page] == []
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("id", [lesson + letter for lesson in "123456" for letter in "ab"])
 @each_release
 def test_a_right_answer_made_from_a_release_still_passes(id, release, tmp_path):
     assert set(judge(id, released_answer(id, tmp_path, release)).values()) == {""}
 
 
+def test_the_oldest_answer_to_6a_still_runs_every_demo(tmp_path):
+    """A quick sample of the sweep above."""
+    assert set(judge("6a", released_answer("6a", tmp_path)).values()) == {""}
+
+
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("id", "123456")
 def test_a_released_typed_agent_still_passes(id, tmp_path):
     assert set(judge(id, released_answer(id, tmp_path, "898e670")).values()) == {""}
