@@ -126,6 +126,17 @@ def test_playing_an_agent_that_was_typed(tmp_path, environment):
     assert [path.name for path in tmp_path.glob("*/project/?")] == ["a"]
 
 
+def test_the_walk_through_of_lesson_6_loses_the_title(tmp_path, environment):
+    section = steps.build_section(6)
+    prompt = re.search(r'--play --file mine.py "(.*)"', section)[1]
+    lines = re.findall(r"(?m)^\| `.*?` \| `(.*?)` \|", section)
+    (tmp_path / "mine.py").write_text(steps.source_after(6, range(7)))
+    arguments = ["run", 6, "--play", "--file", tmp_path / "mine.py", prompt]
+    run = classroom(*arguments, stdin="\n".join(lines), env=environment)
+    assert run.returncode == 0 and run.stdout.count(prompt) == 1, run.stdout
+    assert [path.read_text() for path in tmp_path.glob("*/project/README.md")] == ["A tiny blog."]
+
+
 @pytest.mark.parametrize("mended", [[], [1]])
 def test_a_typed_agent_is_pointed_to_play(mended, tmp_path, capsys):
     (tmp_path / "mine.py").write_text(steps.source_after(1, mended))
