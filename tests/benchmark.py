@@ -57,7 +57,8 @@ def reading_session(number, files, delegated=False, budget="", further=0, agent=
     if delegated:
         answer = SUMMARY if files[1:] else "One line."
         steps = [call("task", prompt="Read the files and report."), *steps, answer]
-    work = script(*steps, *[call("glob", pattern="none")] * further, "Done.")
+    steps += [call("glob", pattern=f"none{n}") for n in range(further)]  # a repeat would get a note
+    work = script(*steps, "Done.")
     with new_lab(number, files, agent) as lab:
         lab.settings["CONTEXT_BUDGET"] = budget
         run = lab.run_model(lambda r: SUMMARY if "Summarise the" in r.news else work(r), ["Go."])

@@ -12,7 +12,7 @@ from classroom.exchange import Failure, Reply, call
 from classroom.usage import input_size
 from tests.helpers.pages import Page, perform, trace_of
 from tests.helpers.releases import FOLDER
-from tests.helpers.support import read, write
+from tests.helpers.support import edit, read, write
 
 pytestmark = pytest.mark.lessons(6)
 VERIFY = ["--enable-verification-agent"]
@@ -88,7 +88,7 @@ def test_an_answer_whose_verifier_gave_no_pass_is_unverified(lab, replies, reaso
 def test_the_cards_show_what_part_2_says_to_watch_for(tmp_path):
     page = Page(perform("6 part 2", tmp_path)[0])
     explorer, *verifiers = page.children
-    assert "write_file NOTES.md (denied) Denied write_file: unknown tool" in explorer
+    assert "write_file NOTES.md (denied) Denied write_file: this agent was not given" in explorer
     assert re.search("Objection Broken report.*:999.* To parent", explorer)
     assert all("Claim VERSION is now 2.0. Asked" in card for card in verifiers) and verifiers
     assert [turn.split()[2] for turn in page.turns] == ["completed", "verified"]
@@ -101,7 +101,7 @@ def test_a_call_that_ran_and_failed_is_no_denial(lab):
 
 
 def test_a_childs_answer_that_outlasts_its_objections_is_unverified(lab):
-    lab.turn(task(), write("a.py", "("), *["Done."] * 4, write("a.py", "x = 1"), "Mended.")
+    lab.turn(task(), write("a.py", "("), *["Done."] * 4, edit("a.py", "(", "x = 1"), "Mended.")
     page = Page(trace_of(lab))
     assert re.search("^1 general unverified .* Unverified .*does not compile", page.children[0])
     assert page.turns[0].startswith("Turn 1 completed")

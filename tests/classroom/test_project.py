@@ -39,7 +39,7 @@ def files(folder):
 
 
 def test_a_played_session_changes_only_the_copy(mine):
-    lines = "write_file path=app.py content=changed\nDone.\n"
+    lines = "read_file app.py\nwrite_file path=app.py content=changed\nDone.\n"
     environment = os.environ | {"TMPDIR": tempfile.tempdir}
     run = classroom("run", 2, "--play", "--project", mine, "Go.", stdin=lines, env=environment)
     assert run.returncode == 0, run.stdout
