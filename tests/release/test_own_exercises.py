@@ -99,7 +99,9 @@ def test_todays_last_lesson_has_no_undefined_name():
 
 
 def test_an_instructors_6c_wins_over_the_courses(tmp_path, capsys):
-    exercise = own_exercise(tmp_path, AFTER_WRITE_FILE + COUNT_WORDS, "6c")
+    patch = f"{AFTER_WRITE_FILE}{COUNT_WORDS}@@\n"
+    patch += '+READ_ONLY_TOOLS.add("count_words")\n def check_permission('
+    exercise = own_exercise(tmp_path, f"{patch}\n", "6c")
     starter = start("6c", tmp_path, "starter.py").read_text(encoding="utf-8")
     assert starter.startswith("# Exercise 6c: count words") and starter.endswith(lesson_source(6))
     assert exercise.hints == "Exercise 6c has no hints."
