@@ -229,7 +229,7 @@ def grade(
     output = Sheet(sheet) if sheet else None
     without_code = _reports_without_code(patterns, sheet) if sheet else {}
     known = _known_sources(exercise)
-    print("Checking runs the code in each file, with your rights. Read any file you distrust.")
+    print("Checking runs the code in each file, with your rights. Check only files you trust.")
     print(f"Files: {len(files)}. Checks for each: {count}.")
     reports: dict[str, Report] = {}
     notes: dict[str, str] = {}

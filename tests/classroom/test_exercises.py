@@ -40,9 +40,14 @@ def test_the_starter_fails_and_the_solution_passes(id, tmp_path, capsys, monkeyp
         patch.setattr("classroom.checks.PATIENCE", 0.5)  # no wait would make a starter pass
         problem = problem_with(starter, CHECKS[id])
     assert re.match("expected .*; got ", problem) and "expected it to run" not in problem
-    report = judge(id, start(id, tmp_path / "solution.py", "--solution"))
-    assert set(report.values()) == {""}
+    assert problem_with(start(id, tmp_path / "solution.py", "--solution"), CHECKS[id]) == ""
     assert main(["hint", id]) == 0 and "\n3. " in capsys.readouterr().out
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("id", IDS)
+def test_the_solution_still_survives_the_faults_and_runs_the_demos(id, tmp_path):
+    assert set(judge(id, start(id, tmp_path / "solution.py", "--solution")).values()) == {""}
 
 
 def test_every_exercise_is_audited():

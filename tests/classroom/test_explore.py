@@ -81,6 +81,13 @@ def test_the_starter_fails_and_the_solution_passes(flags, tmp_path):
         assert problem_with(starter, check).startswith("expected the tool explore(prompt); got")
     solution = start(tmp_path / "solution.py", "--solution", *flags)
     assert ("def run_turn" in solution.read_text(encoding="utf-8")) == bool(flags)
+    assert first_problem(solution) == ""
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("flags", [[], ["--mended"]], ids=["unmended", "mended"])
+def test_the_solution_still_passes_every_lesson(flags, tmp_path):
+    solution = start(tmp_path / "solution.py", "--solution", *flags)
     assert set(judge("6c", solution).values()) == {""}
 
 
@@ -88,6 +95,7 @@ def test_it_has_hints(capsys):
     assert main(["hint", "6C"]) == 0 and "\n3. " in capsys.readouterr().out
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("row", WRONG, ids=lambda row: row[0])
 def test_a_wrong_answer_is_told_why(row, tmp_path):
     message, *edits = row

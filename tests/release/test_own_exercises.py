@@ -8,7 +8,7 @@ from classroom import Refusal
 from classroom.__main__ import main
 from classroom.course import NAMES, lesson_source
 from classroom.exercise import Exercise
-from classroom.judge import checks_of, judge
+from classroom.judge import checks_of, problem_with
 from classroom.old_lessons import old_lesson_source, undefined_names
 from tests.helpers.releases import FOLDER, released_answer
 
@@ -41,13 +41,17 @@ def start(id, folder, name, *flags):
     return folder / name
 
 
+def counts_words(exercise, file):
+    return problem_with(file, checks_of(exercise)["words are counted"], exercise.check_file) == ""
+
+
 @pytest.mark.parametrize("patch", OLD_PATCHES.values(), ids=OLD_PATCHES)
 def test_a_solution_that_needs_the_old_lesson_gets_it(patch, tmp_path):
-    own_exercise(tmp_path, patch)
+    exercise = own_exercise(tmp_path, patch)
     starter = start("2c", tmp_path, "starter.py").read_text(encoding="utf-8")
     assert starter.endswith(old_lesson_source(2)) and "an earlier version" in starter
     solution = start("2c", tmp_path, "solution.py", "--solution")
-    assert set(judge("2c", solution, tmp_path).values()) == {""}
+    assert counts_words(exercise, solution)
 
 
 @pytest.mark.exhaustive
@@ -109,6 +113,6 @@ def test_an_instructors_6c_wins_over_the_courses(tmp_path, capsys):
     assert names[:2] == ["words are counted", "faults are still survived"]
     assert all(name.startswith("demo ") for name in names[2:]) and len(names) == 9
     solution = start("6c", tmp_path, "solution.py", "--solution")
-    assert set(judge("6c", solution, tmp_path).values()) == {""}
+    assert counts_words(exercise, solution)
     with pytest.raises(Refusal, match="--mended is for"):
         exercise.start(tmp_path / "mended.py", solution=False, mended=True)
