@@ -202,7 +202,7 @@ def test_a_click_on_a_denied_call_brings_it_and_its_reason_into_view(screen, vis
     tab = visit(perform("6 part 2", tmp_path)[0], screen)
     tab.click(".call.bad")
     asked, reason, _ = texts(tab, ".picked")
-    assert "NOTES.md" in asked and "unknown tool write_file" in reason
+    assert "NOTES.md" in asked and "not given the tool write_file" in reason
     assert uncovered(tab, ".picked >> nth=0") and uncovered(tab, ".picked >> nth=1")
     assert not in_view(tab, ".row.new >> nth=-1")
 
