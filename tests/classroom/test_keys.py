@@ -93,7 +93,8 @@ def test_a_dotenv_from_windows_is_read_or_refused_in_words(mine):
     assert "as UTF-8" in mine.run().status
 
 
-@pytest.mark.parametrize("kind, prompt", [("released", []), slow("mended", ["Go."])])
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("kind, prompt", [("released", []), ("mended", ["Go."])])
 def test_live_runs_a_typed_agent_on_the_dotenv(kind, prompt, tmp_path):
     file = released_answer("6", tmp_path, "898e670")
     if kind == "mended":

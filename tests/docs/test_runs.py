@@ -8,6 +8,7 @@ import pytest
 from classroom import steps
 from classroom.scratch import PYTHON
 from tests.helpers.support import classroom
+from tests.helpers.sweeps import LESSONS_OR_THE_LAST
 
 COMMAND = "$ python -m classroom "
 
@@ -47,11 +48,12 @@ def test_an_excerpt_keeps_the_order_and_marks_each_gap(excerpt, missing):
     assert first_line_not_shown(excerpt, "one\n\n  two\t2\nthree\n") == missing
 
 
-def test_a_readme_shows_a_real_run(number, tmp_path):
-    blocks = re.findall(r"(?ms)^```console\n(.*?)\n(.*?)^```", steps.readme(number))
+@pytest.mark.parametrize("lesson", LESSONS_OR_THE_LAST)
+def test_a_readme_shows_a_real_run(lesson, tmp_path):
+    blocks = re.findall(r"(?ms)^```console\n(.*?)\n(.*?)^```", steps.readme(lesson))
     assert blocks
     for command, excerpt in blocks:
-        assert command.startswith(f"{COMMAND}run {number}")
+        assert command.startswith(f"{COMMAND}run {lesson}")
         arguments = command.removeprefix(COMMAND).split()
         run = classroom(*arguments, env=os.environ | {"TMPDIR": str(tmp_path)})
         assert run.returncode == 0, run.stdout

@@ -7,5 +7,5 @@ def slow(*values):
     return pytest.param(*values, marks=pytest.mark.exhaustive)
 
 
-# Each lesson holds all of the lessons before it, so a quick run tries only the last.
+# A quick run tries only the last lesson, which has the features of all the others.
 LESSONS_OR_THE_LAST = [*map(slow, range(1, 6)), 6]
