@@ -25,7 +25,7 @@ def undefined_names(source: str) -> set[str]:
 
     An old patch may fit a lesson's text, and still use a name that is gone, or imported later.
     """
-    defined = {*dir(builtins), "__file__"}
+    defined = set(dir(builtins))
     used_too_early: set[str] = set()
     used: set[str] = set()
     for statement in ast.parse(source).body:
@@ -34,7 +34,8 @@ def undefined_names(source: str) -> set[str]:
         defined |= {symbol.get_name() for symbol in table.get_symbols() if symbol.is_local()}
         used_too_early |= _globals_in(table, with_functions=False) - defined
         used |= _globals_in(table, with_functions=True)
-    return used_too_early | (used - defined)
+    undefined = used_too_early | (used - defined)
+    return {name for name in undefined if not name.startswith("__")}  # Python supplies those
 
 
 def _globals_in(table: symtable.SymbolTable, with_functions: bool) -> set[str]:

@@ -21,8 +21,12 @@ def start(id, path, *flags):
     return path
 
 
-def slow_if(is_slow, value):
-    return pytest.param(value, marks=[pytest.mark.exhaustive] if is_slow else [])
+def one_quick_row_for_each_exercise(rows):
+    """The other rows run only with --exhaustive."""
+    seen = set()
+    for row in rows:
+        yield pytest.param(row, id=row[0], marks=[pytest.mark.exhaustive] if row[0] in seen else [])
+        seen.add(row[0])
 
 
 def marked_line(file):
@@ -54,10 +58,7 @@ def test_every_exercise_is_audited():
     assert list(RIGHT) == IDS and all([row[0] for row in WRONG].count(id) >= 2 for id in IDS)
 
 
-# The check of 6b must wait, to see that two children do not meet.
-@pytest.mark.parametrize(
-    "row", [slow_if(row[0] == "6b", row) for row in WRONG], ids=lambda row: row[0]
-)
+@pytest.mark.parametrize("row", list(one_quick_row_for_each_exercise(WRONG)))
 def test_a_wrong_answer_is_told_why(row, tmp_path):
     id, message, *edits = row
     problem = problem_with(variant(tmp_path, Exercise.load(id).solution(), edits), CHECKS[id])
