@@ -1,18 +1,20 @@
-"""Carries the uncommitted edit of a lesson into each later one, a step at a time."""
+"""Carries the uncommitted edit of a lesson into each later one, one lesson at a time."""
 
 import ast
 import json
 import subprocess
 from pathlib import Path
 
-from classroom import Refusal, course, diff
-from classroom.course import NAMES, lesson_path
+from classroom import Refusal, diff, lessons
+from classroom.lessons import NAMES, lesson_path
 from classroom.merge import Lines, merge
 
 
 def git(*arguments: str) -> str:
     try:
-        done = subprocess.run(["git", *arguments], cwd=course.ROOT, capture_output=True, check=True)
+        done = subprocess.run(
+            ["git", *arguments], cwd=lessons.ROOT, capture_output=True, check=True
+        )
     except (OSError, subprocess.CalledProcessError) as error:
         raise Refusal("carry needs git, and a clone in which the lessons are committed.") from error
     return done.stdout.decode().replace("\r\n", "\n")
@@ -50,7 +52,7 @@ def carry_into(number: int) -> Lines:
     commit = git("rev-parse", "HEAD")
     carried, misfits = merge(committed(number - 1), current(number - 1), base)
     # If the lesson still has what the last run carried, start there: the edit may since be revised.
-    record = course.ROOT / git("rev-parse", "--git-path", f"carried-{number}.json").strip()
+    record = lessons.ROOT / git("rev-parse", "--git-path", f"carried-{number}.json").strip()
     last = json.loads(record.read_text()).get(commit, base) if record.exists() else base
     start = last if _distance(last, target) <= _distance(base, target) else base
     merged, clashes = merge(start, carried, target)

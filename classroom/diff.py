@@ -7,8 +7,8 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from classroom import Refusal, course, steps
-from classroom.course import NAMES, lesson_source, owners, parts, top
+from classroom import Refusal, lessons, steps
+from classroom.lessons import NAMES, lesson_source, owners, parts, top
 from classroom.terminal import paint
 
 
@@ -55,11 +55,15 @@ def of_step(number: int, everything: bool) -> Iterator[str]:
             _first_heading, *changes = hunks(old[name], new.get(name, []), 1)
             yield from ["", f"@@ {name}", *changes]
     yield ""
-    for verb, listed in zip(("Added", "Changed"), course.step(number), strict=True):
+    for verb, listed in zip(("Added", "Changed"), lessons.step(number), strict=True):
         if below := [name for name in listed if name not in new]:
             text = f"{verb} below the banner: {', '.join(below)}"
             yield from textwrap.wrap(text, 100, subsequent_indent="  ")
     yield f"To see those, the imports and the headings: python -m classroom diff {number} --all"
+
+
+def _lines_not_shared(one: str, other: str) -> int:
+    return len(set(one.splitlines()) ^ set(other.splitlines()))
 
 
 def of_file(number: int, file: Path) -> Iterator[str]:
@@ -78,7 +82,11 @@ def of_file(number: int, file: Path) -> Iterator[str]:
         title = f"{NAMES[number - 1]}/code.py"
     else:
         base = steps.source_after(number - 1)
-        title = f"the typed agent before step {number}"
+        title = f"the typed agent before lesson {number}"
+        mended = steps.source_after(number - 1, mended=range(number))
+        if _lines_not_shared(mended, body) < _lines_not_shared(base, body):
+            base = mended
+            title += ", with its mends"
     offset = text.count("\n") - body.count("\n")
     lines = list(hunks(base.splitlines(), body.splitlines(), 3, offset))
     yield f"{file} {'against' if lines else 'is the same as'} {title}"

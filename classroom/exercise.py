@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from classroom import Refusal, steps
-from classroom.course import lesson_source
+from classroom.lessons import lesson_source
 from classroom.old_lessons import old_lesson_source, undefined_names
 
 IDS = [f"{lesson}{letter}" for lesson in range(1, 7) for letter in "ab"]  # on code.py

@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 from classroom import Refusal, steps
 from classroom.checks import content, tally, write
-from classroom.course import NAMES, lesson_source
 from classroom.exchange import Answer, Failure, Reply, Request, call, script
 from classroom.grade import signals_noted
 from classroom.harness import Lab
 from classroom.judge import located, problem_with
+from classroom.lessons import NAMES, lesson_source
 from classroom.processes import run_apart
 from classroom.rules import plain_text
 from classroom.step_checks import ANSWER, BUDGET, PROMPT, Turn, python, read, reading

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
-from classroom.course import owners
+from classroom.lessons import owners
 
 IMPORT = re.compile(r"(?:from ([\w.]+) )?import ([\w., ]+)")
 Lines = list[str]

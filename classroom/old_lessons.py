@@ -10,7 +10,7 @@ import symtable
 import zipfile
 from pathlib import Path
 
-from classroom.course import NAMES
+from classroom.lessons import NAMES
 
 _ARCHIVE = Path(__file__).parent / "exercises" / "lessons-898e670.zip"
 

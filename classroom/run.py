@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 
 from classroom import Refusal, costs, live, scratch, traces, typed
-from classroom.course import lesson_path
 from classroom.demos import DEMOS, PART_TWO, VERIFY, Demo, Performance
 from classroom.exchange import Request
+from classroom.lessons import lesson_path
 from classroom.play import Player, Stepper
 from classroom.project import copy_project
 from classroom.rules import Json

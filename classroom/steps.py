@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 
 from classroom import Refusal
-from classroom.course import NAMES, lesson_path
+from classroom.lessons import NAMES, lesson_path
 
 MAIN = 'if __name__ == "__main__":'
 HINTS = {

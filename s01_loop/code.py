@@ -266,7 +266,7 @@ def answering_every_call(messages: list[Json], agent: Agent) -> Iterator[None]:
 def _result_so_far(call: Json, agent: Agent) -> Json:
     """The call's real result if it finished, or else one that says that it was interrupted."""
     for each in agent._turn.handled:
-        if each.call is call:
+        if each.call is call:  # not by id, since some servers use an id again
             return each.result
     return tool_result(call, INTERRUPTED, is_error=True)
 
@@ -396,6 +396,7 @@ def run_in_shell(command: str, log: IO[bytes]) -> str | None:
     """Run a command to its end, or kill it with all that it started. Says what went wrong."""
     with _output_into(log) as output, _script_of(command) as script:
         # Bash reads the command from its input: as an argument, Windows would mangle it.
+        # $(cat) runs first, and takes that input. The command itself then gets none.
         program = _in_bash('eval "$(cat)" </dev/null') if BASH else command
         process = subprocess.Popen(
             program,
@@ -569,8 +570,10 @@ def _letters_of(text: str) -> str:
 
 def find_program(name: str) -> str | None:
     """Look on PATH, but never in the current folder, whose programs may be a stranger's."""
-    git_bash = os.path.join(os.getenv("PROGRAMFILES", "C:/Program Files"), "Git", "bin")
-    for folder in map(Path, [*os.get_exec_path(), git_bash]):
+    folders = os.get_exec_path()
+    if sys.platform == "win32":  # Git brings a bash, but does not put it on PATH
+        folders.append(os.path.join(os.getenv("PROGRAMFILES", "C:/Program Files"), "Git", "bin"))
+    for folder in map(Path, folders):
         if not folder.is_absolute() or folder == WORKSPACE:
             continue
         if name == "bash" and re.search("(?i)system32|windowsapps", str(folder)):
@@ -619,7 +622,7 @@ def clean(text: str) -> str:
 def clip(text: str, limit: int = MAX_RESULT, unread: int = 0) -> str:
     """Cut the middle out of a long text. `unread` is how much the caller has already left out."""
     text = clean(text)  # first, or a cut could split a key
-    note_room = 120
+    note_room = 150  # for our note, and for a short one that may be added later
     if len(text) <= max(limit, note_room):
         return text
     # Keep both ends: a command starts with what it does, and ends with how it went.

@@ -398,7 +398,7 @@ def answering_every_call(messages: list[Json], agent: Agent) -> Iterator[None]:
 def _result_so_far(call: Json, agent: Agent) -> Json:
     """The call's real result if it finished, or else one that says that it was interrupted."""
     for each in agent._turn.handled:
-        if each.call is call:
+        if each.call is call:  # not by id, since some servers use an id again
             return each.result
     return tool_result(call, INTERRUPTED, is_error=True)
 
@@ -734,9 +734,10 @@ def read_page(file: Path, offset: int, limit: int) -> str:
     if limit == 0 or limit < -1 or not 1 <= first <= max(len(lines), 1):
         raise ToolError(f"offset and limit start at 1, and the file has {len(lines)} lines.")
     room = MAX_RESULT - 300  # the rest is for notes
+    last = len(lines) if limit == -1 else min(first + limit - 1, len(lines))
     page = ""
     number = first
-    while number <= len(lines) and number != first + limit:
+    while number <= last:
         row = f"{number}\t{_BASE64_RUN.sub(_note_of_size, lines[number - 1])}\n"
         if page and len(page) + len(row) > room:
             break
@@ -762,6 +763,7 @@ def read_lines(path: str | Path) -> list[str]:
 
 
 def _split_lines(text: str) -> list[str]:
+    """The lines that an editor would number. str.splitlines also splits at a form feed."""
     text = text.removeprefix(_BYTE_ORDER_MARK).replace("\r\n", "\n").replace("\r", "\n")
     return text.removesuffix("\n").split("\n") if text else []
 
@@ -870,7 +872,7 @@ def _check_overwrite(file: Path) -> None:
     if reading and reading.version != _version_of(file):
         raise ToolError(f"{relative(file)} has changed. Read it again, whole, or use edit_file.")
     if agent._turn.tool_in_use != "write_file":
-        return  # the caller is a program, which needs no request to see a file
+        return  # your own code called write_file, or save. The rest of the rule is for a model
     if not reading and file.stat().st_size > 0:
         raise ToolError(f"{relative(file)} exists, and you have not read it. Read it first.")
     if reading and reading.unsent:
@@ -1241,6 +1243,7 @@ def run_in_shell(command: str, log: IO[bytes]) -> str | None:
     """Run a command to its end, or kill it with all that it started. Says what went wrong."""
     with _output_into(log) as output, _script_of(command) as script:
         # Bash reads the command from its input: as an argument, Windows would mangle it.
+        # $(cat) runs first, and takes that input. The command itself then gets none.
         program = _in_bash('eval "$(cat)" </dev/null') if BASH else command
         process = subprocess.Popen(
             program,
@@ -1414,8 +1417,10 @@ def _letters_of(text: str) -> str:
 
 def find_program(name: str) -> str | None:
     """Look on PATH, but never in the current folder, whose programs may be a stranger's."""
-    git_bash = os.path.join(os.getenv("PROGRAMFILES", "C:/Program Files"), "Git", "bin")
-    for folder in map(Path, [*os.get_exec_path(), git_bash]):
+    folders = os.get_exec_path()
+    if sys.platform == "win32":  # Git brings a bash, but does not put it on PATH
+        folders.append(os.path.join(os.getenv("PROGRAMFILES", "C:/Program Files"), "Git", "bin"))
+    for folder in map(Path, folders):
         if not folder.is_absolute() or folder == WORKSPACE:
             continue
         if name == "bash" and re.search("(?i)system32|windowsapps", str(folder)):
@@ -1464,7 +1469,7 @@ def clean(text: str) -> str:
 def clip(text: str, limit: int = MAX_RESULT, unread: int = 0) -> str:
     """Cut the middle out of a long text. `unread` is how much the caller has already left out."""
     text = clean(text)  # first, or a cut could split a key
-    note_room = 120
+    note_room = 150  # for our note, and for a short one that may be added later
     if len(text) <= max(limit, note_room):
         return text
     # Keep both ends: a command starts with what it does, and ends with how it went.

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from classroom import Refusal, course
+from classroom import Refusal, lessons
 from classroom.carry import carry
 from classroom.course import NAMES, ROOT, definitions, lesson_path, lesson_source
 from classroom.merge import merge
@@ -14,13 +14,13 @@ SMALL = 'import os\n\n\ndef greet(name):\n    print("Hello", name)\n    return {
 
 def git(*arguments):
     author = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=0"]
-    subprocess.run(["git", *author, *arguments], cwd=course.ROOT, check=True, capture_output=True)
+    subprocess.run(["git", *author, *arguments], cwd=lessons.ROOT, check=True, capture_output=True)
 
 
 @pytest.fixture
 def clone(tmp_path, monkeypatch):
     """Makes a repository of six lessons, and points the classroom at it."""
-    monkeypatch.setattr(course, "ROOT", tmp_path)
+    monkeypatch.setattr(lessons, "ROOT", tmp_path)
     for name in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"):  # a git hook would set these
         monkeypatch.delenv(name, raising=False)
 

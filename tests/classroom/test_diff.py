@@ -69,11 +69,12 @@ def test_a_file_shows_only_the_students_own_change(shown, tmp_path, encoding, ne
     assert f"@@ line {at + 1}, in clip" in shown(6, file=mine)
 
 
-def test_a_typed_agent_is_compared_with_the_step_before(shown, tmp_path, number):
+@pytest.mark.parametrize("mended", [[], range(7)])
+def test_a_typed_agent_is_compared_with_the_lesson_before(shown, tmp_path, number, mended):
     mine = tmp_path / "mine.py"
-    mine.write_text(steps.source_after(number - 1) + "print('mine')\n", encoding="utf-8")
+    mine.write_text(steps.source_after(number - 1, mended) + "print('mine')\n", encoding="utf-8")
     lines = shown(number, file=mine)
-    assert marked(lines) == ["+print('mine')"] and f"before step {number}" in lines[0]
+    assert marked(lines) == ["+print('mine')"] and f"before lesson {number}" in lines[0]
 
 
 def test_a_file_that_does_not_parse_is_still_shown(shown, tmp_path):

@@ -110,7 +110,7 @@ def test(agent, answer):
         return done.stderr if done.returncode else None
 register_hook("Stop", test)'''],
     "5a": ["    with surviving_failure(", '''    if prompt == "/compact":
-        if messages and (summary := ask_for_summary(messages, agent)):
+        if summary := ask_for_summary(messages, agent):
             messages[:] = [user_message("\\n".join([*agent.prompts, summary]))]
         return True
     with surviving_failure('''],

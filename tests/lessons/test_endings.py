@@ -70,6 +70,15 @@ def test_a_model_that_repeats_itself_is_told_so(lab, calls):
 
 
 @pytest.mark.lessons(4)
+def test_the_note_on_a_repeat_does_not_hide_how_much_was_cut(lab):
+    for n in range(200):
+        lab.write(f"{n:03}{'x' * 147}", "")
+    run = lab.turn(*[call("glob", pattern="*")] * 3, "Done.")
+    first, _, third = (each.results[0] for each in run.requests[1:])
+    assert "characters cut" in first and "repeated" in third and third.startswith(first)
+
+
+@pytest.mark.lessons(4)
 def test_a_call_is_no_repeat_if_its_result_or_its_turn_is_new(lab):
     def reread(request):
         lab.write("a", str(len(request.messages)))
