@@ -964,6 +964,9 @@ def search(pattern: str, root: Path) -> str:
         found = log.read()
     if searcher.returncode:
         raise ToolError(f"{found}[Too slow. Simplify the pattern, or narrow the path.]")
+    names_a_line_end = "\n" in pattern or r"\n" in pattern
+    if names_a_line_end and not found:
+        left_out.problems.append("grep looks at one line at a time, so \\n never matches.")
     return _with_notes(found, left_out)
 
 
@@ -1317,7 +1320,10 @@ def clip(text: str, limit: int = MAX_RESULT, unread: int = 0) -> str:
         return text
     # Keep both ends: a command starts with what it does, and ends with how it went.
     keep = max((limit - note_room) // 2, 0)
-    cut = len(text) - 2 * keep + unread
+    middle = text[keep : len(text) - keep]
+    cut = len(middle) + unread
+    for earlier_cut in re.findall(r"\n\[(\d[\d,]{0,20}) characters cut\. Ask", middle):
+        cut += int(earlier_cut.replace(",", ""))  # or its note would vanish, and its count with it
     note = f"\n[{cut:,} characters cut. Ask for a smaller part to see them.]\n"
     return text[:keep] + note + text[len(text) - keep :]
 

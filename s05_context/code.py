@@ -424,6 +424,7 @@ class Agent(AgentCore):
     prompts: list[str] = field(default_factory=list)
     unfinished: set[str] = field(default_factory=set)  # the prompts whose turns failed
     summary: str = ""
+    _said_on_denials: list[str] = field(default_factory=list, init=False)  # by the user
 
     def _begin_turn(self) -> None:
         self._turn = _Turn()
@@ -797,7 +798,7 @@ def recap(summary: str, messages: list[Json], agent: Agent) -> Json:
     unseen = transcript(messages, agent)[len(seen) :]
     # Prompts may take 3/4 of the room, the summary 1/3 of what is left, and results the rest.
     room = agent.context_budget // 2
-    prompts = quote_prompts(agent, room * 3 // 4)
+    prompts = quote_prompts(agent, room * 3 // 4) + _quote_denials(agent, room // 8)
     summary_room = (room - estimate(prompts)) // 3
     method = "summary" if summary else "digest"
     if not summary:
@@ -851,6 +852,12 @@ def quote_prompts(agent: Agent, room: int) -> str:
     if left_out:
         quoted.insert(0, f"[Earlier prompts left out for space: {left_out}]")
     return "\n\n".join(quoted)
+
+
+def _quote_denials(agent: Agent, room: int) -> str:
+    """What the user says in place of "y" may be a rule too."""
+    words = "\n".join(agent._said_on_denials)
+    return f"\n\n[The user, on denying calls]\n{fit(words, room)}" if words else ""
 
 
 def transcript(messages: list[Json], agent: Agent) -> list[str]:
@@ -1139,6 +1146,7 @@ def pass_on_denial(call: Json, agent: Agent) -> str:
         return "denied by the user. Do not try another way round."
     turn.denials.append(f"{describe(call)}: {turn.last_answer}")
     turn.words_to_send.append(f"I denied `{describe(call)}`, and said: {turn.last_answer}")
+    agent._said_on_denials.append(turn.words_to_send[-1])
     return "denied by the user, whose words follow the results."
 
 
@@ -1564,6 +1572,9 @@ def search(pattern: str, root: Path) -> str:
         found = log.read()
     if searcher.returncode:
         raise ToolError(f"{found}[Too slow. Simplify the pattern, or narrow the path.]")
+    names_a_line_end = "\n" in pattern or r"\n" in pattern
+    if names_a_line_end and not found:
+        left_out.problems.append("grep looks at one line at a time, so \\n never matches.")
     return _with_notes(found, left_out)
 
 
@@ -1919,7 +1930,10 @@ def clip(text: str, limit: int = MAX_RESULT, unread: int = 0) -> str:
         return text
     # Keep both ends: a command starts with what it does, and ends with how it went.
     keep = max((limit - note_room) // 2, 0)
-    cut = len(text) - 2 * keep + unread
+    middle = text[keep : len(text) - keep]
+    cut = len(middle) + unread
+    for earlier_cut in re.findall(r"\n\[(\d[\d,]{0,20}) characters cut\. Ask", middle):
+        cut += int(earlier_cut.replace(",", ""))  # or its note would vanish, and its count with it
     note = f"\n[{cut:,} characters cut. Ask for a smaller part to see them.]\n"
     return text[:keep] + note + text[len(text) - keep :]
 

@@ -1,6 +1,7 @@
 """A search that skipped something says so, and a command's output is not wiped."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -122,3 +123,16 @@ def test_a_timeout_says_how_to_run_something_longer(lab):
     lab.settings["BASH_TIMEOUT"] = "0.1"
     text = lab.use("bash", command="sleep 60").text
     assert "background" in text and "BASH_TIMEOUT" in text
+
+
+def test_grep_says_that_a_match_cannot_span_lines(lab):
+    lab.write("a.py", "def f(\n    strict):\n")
+    assert "one line at a time" in lab.use("grep", pattern=r"def f\(\n\s*strict").text
+    assert "one line at a time" not in lab.use("grep", pattern=r"[^\n]*strict").text
+
+
+def test_text_that_is_cut_twice_counts_both_cuts(lab):
+    with lab.imported() as (lesson, _):
+        text = lesson.clip(lesson.clip("#" * 60_000), 2000)
+    [cut] = re.findall(r"([\d,]+) characters cut", text)
+    assert 60_000 <= text.count("#") + int(cut.replace(",", "")) < 60_100

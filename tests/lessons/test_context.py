@@ -6,7 +6,7 @@ import pytest
 from classroom.exchange import Failure, Reply, as_reply
 from classroom.usage import input_size
 from tests.helpers.models import compacted, reader, wants_summary
-from tests.helpers.support import ctrl_c, read, touch
+from tests.helpers.support import ctrl_c, read, touch, write
 
 pytestmark = pytest.mark.lessons(5)
 LLAMA = "request ({size} tokens) exceeds the available context size ({window} tokens)"
@@ -140,3 +140,15 @@ def test_a_bad_budget_is_named(lab):
     lab.settings["CONTEXT_BUDGET"] = "128k"
     run = lab.run()
     assert run.status == 2 and "CONTEXT_BUDGET" in run.stderr
+
+
+def test_what_the_user_said_on_a_denial_outlives_a_summary_that_leaves_it_out(lab):
+    lab.settings["CONTEXT_BUDGET"] = "4000"
+    reading = reader(lab, 8, start="Read.")
+
+    def model(request):
+        return write("a.txt") if request.news == "Write." else reading(request)
+
+    run = lab.run_model(model, [], "Write.\nno, never touch a.txt\nRead.\n")
+    recaps = [each.news for each in compacted(run)]
+    assert len(recaps) > 1 and all("never touch a.txt" in each for each in recaps)
