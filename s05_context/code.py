@@ -1143,7 +1143,7 @@ def pass_on_denial(call: Json, agent: Agent) -> str:
     turn = agent._turn
     if turn.last_answer.lower() in ("", "n", "no"):
         turn.denials.append(describe(call))
-        return "denied by the user. Do not try another way round."
+        return "denied by the user. Do not try to do it in another way."
     turn.denials.append(f"{describe(call)}: {turn.last_answer}")
     turn.words_to_send.append(f"I denied `{describe(call)}`, and said: {turn.last_answer}")
     agent._said_on_denials.append(turn.words_to_send[-1])

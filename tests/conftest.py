@@ -32,9 +32,10 @@ def pytest_generate_tests(metafunc):
         marker = metafunc.definition.get_closest_marker("lessons")
         first, last = (*marker.args, 6)[:2] if marker else (1, 6)
         numbers = list(range(first, last + 1))
-        # Slow: a run of the lesson. The lessons between two that pass are held by the drift test.
-        if "lab" in metafunc.fixturenames and not metafunc.config.getoption("--exhaustive"):
-            numbers = sorted({first, last})
+        wants_all = metafunc.config.getoption("exhaustive") or metafunc.config.getoption("endpoint")
+        # To run a lesson is slow. The drift test holds the earlier lessons equal to the last.
+        if "lab" in metafunc.fixturenames and not wants_all:
+            numbers = [last]
         metafunc.parametrize("number", numbers, ids="s0{}".format)
 
 

@@ -52,6 +52,7 @@ def sources():
     return [lesson_source(number) for number in range(1, 7)]
 
 
+@pytest.mark.exhaustive
 def test_edits_to_the_real_lesson_1_reach_all_six_once(clone):
     real = clone([(ROOT / name / "code.py").read_text(encoding="utf-8") for name in NAMES])
 

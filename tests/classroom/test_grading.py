@@ -161,6 +161,7 @@ def own():
     return Path("my set")
 
 
+@pytest.mark.exhaustive
 def test_the_manuals_own_exercise_can_be_started_hinted_and_graded(own, capsys):
     def classroom(*arguments):
         return main([*arguments, "--exercises", str(own)])

@@ -33,6 +33,7 @@ def environment(tmp_path):
     return os.environ | {"TMPDIR": str(tmp_path)}
 
 
+@pytest.mark.exhaustive
 def test_all_six_demos_run_whatever_the_user_has_set(tmp_path, environment):
     def sample():
         return {path: path.read_bytes() for path in scratch.SAMPLE.rglob("*.*") if path.is_file()}
@@ -77,6 +78,7 @@ def on_terminal(folder, environment, *arguments):
 
 
 @posix
+@pytest.mark.exhaustive
 def test_step_holds_each_reply_until_enter(tmp_path, environment):
     with on_terminal(tmp_path, environment, "run", 1, "--step") as terminal:
         terminal.expect("What will the model do next?")
@@ -103,6 +105,7 @@ def test_a_repeated_request_is_answered_again_unless_it_is_a_retry(monkeypatch):
 
 
 @posix
+@pytest.mark.exhaustive
 def test_in_play_an_early_yes_answers_nothing(tmp_path, environment):
     with on_terminal(tmp_path, environment, "run", 3, "--play", "Go.") as terminal:
         terminal.type("bash touch early\ny\n", after="model> ")
@@ -114,6 +117,7 @@ def test_in_play_an_early_yes_answers_nothing(tmp_path, environment):
     assert list(tmp_path.glob("*/project/asked")) and not list(tmp_path.glob("*/project/early"))
 
 
+@pytest.mark.exhaustive
 def test_playing_an_agent_that_was_typed(tmp_path, environment):
     reads_stdin = "import sys\ndef input(prompt): return sys.stdin.readline()\n"
     (tmp_path / "mine.py").write_text(reads_stdin + steps.source_after(6))
@@ -126,6 +130,7 @@ def test_playing_an_agent_that_was_typed(tmp_path, environment):
     assert [path.name for path in tmp_path.glob("*/project/?")] == ["a"]
 
 
+@pytest.mark.exhaustive
 def test_the_walk_through_of_lesson_6_loses_the_title(tmp_path, environment):
     section = steps.build_section(6)
     prompt = re.search(r'--play --file mine.py "(.*)"', section)[1]
@@ -179,6 +184,7 @@ def test_a_file_that_leaves_early_fails_the_demo(tmp_path, environment):
     assert "--play --file" in run.stdout
 
 
+@pytest.mark.exhaustive
 def test_playing_parent_and_child_from_a_pipe(tmp_path, environment):
     lines = ["The word is plum.", "tsk prompt=Write.", "task prompt=Write a file."]
     lines += [r'write_file path=a.txt content="one\ntwo" +', "read_file path=a.txt", "y"]
@@ -192,6 +198,7 @@ def test_playing_parent_and_child_from_a_pipe(tmp_path, environment):
     assert next(tmp_path.glob("*/project/a.txt")).read_text() == "one\ntwo"
 
 
+@pytest.mark.exhaustive
 def test_live_uses_the_configured_endpoint_in_a_copy(tmp_path, environment):
     flags = ["--file", tmp_path / "my.py", "--project", scratch.SAMPLE / "blog"]
     (tmp_path / "my.py").write_text(lesson_source(2))

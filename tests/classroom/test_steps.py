@@ -145,7 +145,7 @@ def test_a_usual_mistake_fails_for_its_own_reason(step, right, wrong, words, tmp
 def test_a_student_who_fell_behind_can_start_and_get_hints(tmp_path, capsys):
     assert main(["start", "3", "--to", str(tmp_path / "before.py")]) == 0
     before = (tmp_path / "before.py").read_text()
-    assert before.endswith(steps.source_after(2)) and "only after a line `y`" in before
+    assert before.endswith(steps.source_after(2)) and "only if the user types" in before
     assert main(["hint", "3"]) == 0 and "EOFError" in capsys.readouterr().out
 
 

@@ -8,7 +8,6 @@ import pytest
 from classroom import steps
 from classroom.scratch import PYTHON
 from tests.helpers.support import classroom
-from tests.helpers.sweeps import LESSONS_OR_THE_LAST
 
 COMMAND = "$ python -m classroom "
 

@@ -6,7 +6,6 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -17,21 +16,19 @@ from classroom.standin import StandIn
 from tests.helpers import drift
 from tests.helpers.releases import RELEASES, released_names
 from tests.helpers.support import bash
+from tests.helpers.sweeps import LESSONS_OR_THE_LAST
 
 
-def test_each_lesson_runs_alone_in_an_empty_folder(tmp_path):
+@pytest.mark.parametrize("lesson", LESSONS_OR_THE_LAST)
+def test_each_lesson_runs_alone_in_an_empty_folder(tmp_path, lesson):
     (tmp_path / ".env").touch()
-
-    def run(number):
-        folder = tmp_path / str(number)
-        folder.mkdir()
-        shutil.copy(lesson_path(number), folder)
-        with StandIn(script(bash("echo hello"), lambda request: request.news)) as server:
-            options = {"cwd": folder, "env": scratch.environment(server.url), "text": True}
-            return subprocess.check_output([sys.executable, "code.py", "Go."], input="y", **options)
-
-    with ThreadPoolExecutor(3) as pool:
-        assert list(pool.map(run, range(1, 7))) == ["hello\n"] * 6
+    folder = tmp_path / "empty"
+    folder.mkdir()
+    shutil.copy(lesson_path(lesson), folder)
+    with StandIn(script(bash("echo hello"), lambda request: request.news)) as server:
+        options = {"cwd": folder, "env": scratch.environment(server.url), "text": True}
+        output = subprocess.check_output([sys.executable, "code.py", "Go."], input="y", **options)
+    assert output == "hello\n"
 
 
 @pytest.mark.lessons(2)

@@ -80,6 +80,7 @@ def test_colour(lab, no_color):
     assert (b"\x1b[31m" in terminal.screen) == (not no_color)
 
 
+@pytest.mark.exhaustive
 def test_playing_the_model_with_an_approval_and_ctrl_c(tmp_path):
     arguments = [ROOT / "classroom/__main__.py", "run", 3, "--play"]
     environment = scratch.environment("") | {"TMPDIR": str(tmp_path)}
@@ -95,6 +96,7 @@ def test_playing_the_model_with_an_approval_and_ctrl_c(tmp_path):
         assert terminal.status() == 0 and b"Traceback" not in terminal.screen
 
 
+@pytest.mark.exhaustive
 def test_breakpoint_works_with_the_readmes_command(tmp_path):
     assert "python -m s01_loop.code" in (ROOT / "README.md").read_text(encoding="utf-8")
     (tmp_path / "s01_loop").mkdir()

@@ -59,6 +59,7 @@ def test_git_bash_is_found_off_the_path(lab, tmp_path, windows):
     assert after.results == ["from Git\n"] and "run in bash" in after.system
 
 
+@pytest.mark.exhaustive
 def test_the_classroom(tmp_path, monkeypatch, windows):
     screen, file = text_stream("cp1252"), tmp_path / "中文.py"
     monkeypatch.setattr(sys, "stdout", screen)
