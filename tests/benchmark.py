@@ -150,7 +150,7 @@ def step_time(steps):
         ours, bare = fastest(
             100, one_step, lambda: client.messages.create(**body), clock=time.thread_time
         )
-    ratio_row(f"Step {steps} / a bare SDK call", ours, bare, "1.5", "µs")
+    ratio_row(f"Request {steps} of a turn / a bare SDK call", ours, bare, "1.5", "µs")
 
 
 def peak_memory(command):

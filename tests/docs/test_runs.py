@@ -47,7 +47,8 @@ def test_an_excerpt_keeps_the_order_and_marks_each_gap(excerpt, missing):
     assert first_line_not_shown(excerpt, "one\n\n  two\t2\nthree\n") == missing
 
 
-@pytest.mark.parametrize("lesson", LESSONS_OR_THE_LAST)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("lesson", range(1, 7))
 def test_a_readme_shows_a_real_run(lesson, tmp_path):
     blocks = re.findall(r"(?ms)^```console\n(.*?)\n(.*?)^```", steps.readme(lesson))
     assert blocks
