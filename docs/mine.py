@@ -38,7 +38,7 @@ def connect() -> anthropic.Anthropic:
         url_for_key = source.get("ANTHROPIC_BASE_URL", FROM_SHELL.get("ANTHROPIC_BASE_URL"))
         if key and url_for_key == url:
             return anthropic.Anthropic(api_key=key, base_url=base_url)
-    sys.exit(f"No key for {base_url}. Set ANTHROPIC_API_KEY and any base URL in {ENV_FILE}.")
+    sys.exit(f"No key for {base_url}. Set ANTHROPIC_API_KEY in {ENV_FILE}, and any base URL too.")
 
 
 Json = dict[str, Any]

@@ -46,7 +46,7 @@ ENDPOINTS = [
 ]
 # The shell, the file, and words of the message.
 REFUSED = [
-    ({}, {}, f"Set {KEY} and any base URL in "),
+    ({}, {}, f"Set {KEY} in "),
     ({KEY: "shell"}, {URL: ONE}, f"Set {KEY}"),
     ({TOKEN: "shell"}, {URL: ONE}, f"Set {KEY}"),
     ({URL: TWO}, {URL: ONE, KEY: "file"}, f"Set {KEY}"),
