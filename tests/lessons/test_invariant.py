@@ -98,6 +98,7 @@ def test_property_no_sequence_breaks_the_conversation(lab, pytestconfig):
             assert "The last prompt." in server.requests[-1].history, seed
             assert not server.rejections and not server.crashes, seed
             server.requests.clear()
+            lab.stderr.seek(0)  # or a long run would reach the limit on output
     assert len(chaos.drawn) == (2 if lab.number >= 5 else 1), chaos.drawn
     # run_turn also survives bugs, and names them by their class: there must be none.
     assert not [line for line in lab.screen().split("\n") if "Error]" in line or "hook" in line]
@@ -188,4 +189,5 @@ def test_property_no_write_removes_text_that_its_agent_was_never_sent(lab, pytes
                 lesson.run_turn(messages, lesson.MAIN, "Go.")
             assert not meddler.unsent and not server.rejections and not server.crashes, seed
             server.requests.clear()
+            lab.stderr.seek(0)  # or a long run would reach the limit on output
     assert 0 < meddler.overwrites < meddler.tries
