@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 FOLDER = Path(__file__).parents[1] / "release"
-RELEASES = ["7b95332", "898e670"]
+RELEASES = ["7b95332", "898e670", "7464c35"]
 
 
 def released_names(owner, release):

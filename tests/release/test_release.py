@@ -2,8 +2,8 @@
 
 Each folder here was made with the release that it is named for, and is never renewed. names.txt
 lists what it defined, trace/ holds a session of lesson 6, and answers.tar.xz has
-`start ID --solution` for each exercise. The later one adds typed agents and an instructor's own
-exercise.
+`start ID --solution` for each exercise. The later two add typed agents and an instructor's own
+exercise. The last also has 6c, and each typed agent with its mends.
 """
 
 import csv
@@ -26,6 +26,7 @@ from tests.helpers.releases import (
     released_modules,
     released_names,
 )
+from tests.helpers.sweeps import slow
 
 each_release = pytest.mark.parametrize("release", RELEASES)
 MODULES = [(module, release) for release in RELEASES for module in released_modules(release)]
@@ -104,16 +105,25 @@ def test_the_oldest_answer_to_6a_still_runs_every_demo(tmp_path):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("id", "123456")
-def test_a_released_typed_agent_still_passes(id, tmp_path):
-    assert set(judge(id, released_answer(id, tmp_path, "898e670")).values()) == {""}
+@pytest.mark.parametrize("release", RELEASES[1:])
+def test_a_released_typed_agent_still_passes(id, release, tmp_path):
+    assert set(judge(id, released_answer(id, tmp_path, release)).values()) == {""}
 
 
-def test_an_instructors_own_exercise_still_starts_and_grades(tmp_path):
-    own = FOLDER / "898e670/exercises"
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("name", ["6c", *(f"{id}-mended" for id in [*"123456", "6c"])])
+def test_a_released_mended_agent_or_answer_to_6c_still_passes(name, tmp_path):
+    answer = released_answer(name, tmp_path, "7464c35")
+    assert set(judge(name.removesuffix("-mended"), answer).values()) == {""}
+
+
+@pytest.mark.parametrize("id, release", [("2c", "898e670"), slow("5c", "7464c35")])
+def test_an_instructors_own_exercise_still_starts_and_grades(id, release, tmp_path):
+    own = FOLDER / release / "exercises"
     solution = tmp_path / "solution.py"
-    assert main(["start", "2c", "--solution", "--to", str(solution), "--exercises", str(own)]) == 0
-    for answer in (solution, released_answer("2c", tmp_path, "898e670")):
-        assert set(judge("2c", answer, own).values()) == {""}
+    assert main(["start", id, "--solution", "--to", str(solution), "--exercises", str(own)]) == 0
+    for answer in (solution, released_answer(id, tmp_path, release)):
+        assert set(judge(id, answer, own).values()) == {""}
 
 
 def test_a_dotenv_copied_from_the_first_example_still_works(lab):
