@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from classroom import Refusal, steps
+from classroom import Refusal, fence, steps
 from classroom.checks import content, tally, write
 from classroom.exchange import Answer, Failure, Reply, Request, call, script
 from classroom.grade import signals_noted
@@ -259,7 +259,8 @@ def _faults_until(number: int) -> list[Fault]:
 def outcome(fault: Fault, file: Path) -> str:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         try:
-            return f"survived: {fault.run(Lab(file, Path(folder)))}"
+            with fence.only_our_servers():
+                return f"survived: {fault.run(Lab(file, Path(folder)))}"
         except Broke as harm:
             return f"broke: {harm}"
         except BaseException as error:  # the file may raise whatever it likes

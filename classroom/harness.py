@@ -14,7 +14,7 @@ from types import CodeType, ModuleType
 from typing import Any
 from unittest import mock
 
-from classroom import scratch
+from classroom import fence, scratch
 from classroom.exchange import Answer, Model, Request, script
 from classroom.standin import TOO_LONG, StandIn
 
@@ -164,6 +164,7 @@ class Lab:
             StandIn(model, self.window, self.too_long) as server,
             mock.patch.dict(os.environ, self.environment(server.url), clear=True),
             mock.patch.multiple(sys, stdin=typed, stdout=self.stdout, stderr=self.stderr),
+            fence.only_the_dotenv_in(self.file.parent),
         ):
             os.chdir(self.workspace)
             try:

@@ -14,7 +14,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from classroom import Refusal, scratch
+from classroom import Refusal, fence, scratch
 from classroom.checks import CHECKS, expect
 from classroom.demos import DEMOS, PART_TWO, Demo, Performance
 from classroom.disk import lack_of_room
@@ -150,7 +150,8 @@ def problem_with(file: Path, check: Check, own: Path | None = None) -> str:
 
 def _problem_in(lab: Lab, check: Check, own: Path | None) -> str:
     try:
-        returned = check(lab)
+        with fence.only_our_servers():
+            returned = check(lab)
     except BaseException as error:  # the file may raise whatever it likes
         return explain(error, lab, own)
     if own and returned is not None:  # a returned False would otherwise be a pass

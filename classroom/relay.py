@@ -4,9 +4,9 @@ import builtins
 import io
 import json
 import os
-import runpy
 import sys
 import urllib.request
+from pathlib import Path
 from typing import Any
 
 
@@ -41,5 +41,7 @@ class RelayedStdin(io.FileIO):
 if __name__ == "__main__":
     builtins.input = relayed_input
     sys.stdin = io.TextIOWrapper(io.BufferedReader(RelayedStdin(0, closefd=False)), "utf-8")
-    del sys.argv[0]
-    runpy.run_path(sys.argv[0], run_name="__main__")
+    sys.path[0] = str(Path(__file__).resolve().parent.parent)  # the course may not be installed
+    from classroom.fence import run_fenced
+
+    run_fenced()

@@ -1,8 +1,7 @@
 """What the typed agent must do after each lesson, judged only by requests, files and the screen."""
 
-import contextlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 from unittest import mock
 
@@ -29,14 +28,6 @@ ADVICE = {
 }
 
 
-@contextlib.contextmanager
-def _only_the_labs_dotenv(lab: Lab) -> Iterator[None]:
-    """In this process, a bare load_dotenv() would search from here, and find the student's key."""
-    find = mock.Mock(return_value=str(lab.file.with_name(".env")))
-    with mock.patch("dotenv.find_dotenv", find), mock.patch("dotenv.main.find_dotenv", find):
-        yield
-
-
 class Turn:
     """One run of `python mine.py PROMPT`. A crash is kept until a check reaches that point."""
 
@@ -49,7 +40,6 @@ class Turn:
         with (
             lab.serve(model, stdin) as server,
             mock.patch("sys.argv", ["mine.py", *arguments]),
-            _only_the_labs_dotenv(lab),
         ):
             try:
                 lab.load("__main__")
