@@ -29,6 +29,7 @@ def add_run_flags(add: Parser) -> None:
     modes = add.add_mutually_exclusive_group()
     modes.add_argument("--play", action="store_true", help="you type the model's replies")
     modes.add_argument("--live", action="store_true", help="use the endpoint in your settings")
+    add.add_argument("--minimal", action="store_true", help="run minimal.py, and not code.py")
     add.add_argument("--show", action="store_true", help="print messages[] as it grows")
     add.add_argument("--step", action="store_true", help="wait for Enter before each reply")
     add.add_argument("--part", type=int, choices=(1, 2), default=1, help="which part of lesson 6")
@@ -81,7 +82,7 @@ def _run(options: argparse.Namespace, lesson_flags: list[str]) -> int:
     elif options.live:
         mode = "live"
     choices = (options.show, lesson_flags, options.part, options.step, options.project)
-    return run(options.lesson, options.file, mode, *choices)
+    return run(options.lesson, options.file, mode, *choices, minimal=options.minimal)
 
 
 def dispatch(arguments: list[str]) -> int:

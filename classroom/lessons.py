@@ -18,6 +18,10 @@ def lesson_source(number: int) -> str:
     return lesson_path(number).read_text(encoding="utf-8") if number else ""
 
 
+def minimal_path(number: int) -> Path:
+    return lesson_path(number).with_name("minimal.py")
+
+
 def top(source: str) -> str:
     """What a student reads: the text above the banner."""
     return BANNER.split(source)[0]

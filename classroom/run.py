@@ -8,10 +8,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from classroom import Refusal, costs, live, scratch, traces, typed
+from classroom import Refusal, costs, live, minimal_run, scratch, traces, typed
 from classroom.demos import DEMOS, PART_TWO, VERIFY, Demo, Performance
 from classroom.exchange import Request
-from classroom.lessons import lesson_path
+from classroom.lessons import lesson_path, minimal_path
+from classroom.minimal_demos import MINIMAL_DEMOS
 from classroom.play import Player, Stepper
 from classroom.project import copy_project
 from classroom.rules import Json
@@ -19,7 +20,8 @@ from classroom.show import Watcher
 from classroom.standin import StandIn
 from classroom.terminal import say
 
-ADVICE = """give it a prompt and be its model, or check it:
+ADVICE = """add --minimal, be its model, or check it:
+  python -m classroom run {number} --minimal --file "{file}"
   python -m classroom run {number} --play --file "{file}" "PROMPT"
   python -m classroom check {number} "{file}\""""
 
@@ -33,13 +35,17 @@ def run(
     part: int = 1,
     step: bool = False,
     project: Path | None = None,
+    minimal: bool = False,
 ) -> int:
-    lesson = (file or lesson_path(number)).resolve()
+    shipped = minimal_path(number) if minimal else lesson_path(number)
+    lesson = (file or shipped).resolve()
     if not lesson.is_file():
         raise Refusal(f"{file} is not a file. `start` writes a copy of a lesson for you.")
     advice = ADVICE.format(number=number, file=file)
-    if mode == "demo" and _is_typed_agent(lesson):
-        raise Refusal(f"The scripts fit copies of code.py. For an agent that you typed, {advice}")
+    if mode == "demo" and not minimal and _is_typed_agent(lesson):
+        raise Refusal(f"This script fits copies of code.py. For an agent that you typed, {advice}")
+    if minimal and (part == 2 or any(re.fullmatch(r"--[\w-]+(=.*)?", flag) for flag in flags)):
+        raise Refusal("minimal.py has no flags and no part 2. For code.py, leave out --minimal.")
     check_choices(number, mode, show, flags, part, step, project)
     if project:
         workspace = copy_project(Path(os.path.realpath(os.path.expanduser(project))))
@@ -51,13 +57,16 @@ def run(
         status = run_live(lesson, workspace, flags)
     elif mode == "play":
         status = run_played(scratch.copy_lesson(lesson, workspace.parent), workspace, show, flags)
+    elif minimal:
+        lesson = scratch.copy_lesson(lesson, workspace.parent)
+        status = _run_minimal_demo(number, lesson, workspace, show, step)
     else:
         demo = PART_TWO if number == 6 and VERIFY in flags else DEMOS[number]
         lesson = scratch.copy_lesson(lesson, workspace.parent)
         status = run_demo(demo, lesson, workspace, show, flags, step)
     if any((workspace / ".traces").glob("*.jsonl")):
         report_trace(traces.find(workspace / ".traces"), estimated=mode != "live")
-    elif status and file and mode != "live" and not has_prompt(flags):
+    elif status and file and not minimal and mode != "live" and not has_prompt(flags):
         say(f"If this is the agent that you typed, {advice}")
     return status if status >= 0 else 128 - status  # a signal's, as a shell gives it
 
@@ -124,6 +133,20 @@ def run_demo(
         reason = problems[0] if problems else "the lesson ended before the script did"
         say(f"\nThe demo stopped: {reason}.")
         return process.returncode or 1
+    say("\nEnd of the script.")
+    return 0
+
+
+def _run_minimal_demo(number: int, agent: Path, workspace: Path, show: bool, step: bool) -> int:
+    demo = MINIMAL_DEMOS[number]
+    _introduce(demo, [])
+    try:
+        server = minimal_run.perform(demo, agent, workspace, show, step)
+    except ValueError as reason:
+        say(f"\nThe demo stopped: {reason}. `check {number}` tells you more.")
+        return 1
+    if number >= 5:
+        minimal_run.show_last_history(server.requests)
     say("\nEnd of the script.")
     return 0
 

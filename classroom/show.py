@@ -32,6 +32,12 @@ def block_text(block: Json) -> str:
     return str(block.get(block["type"], "(not readable)"))  # redacted_thinking holds no text
 
 
+def brief_line(label: str, block: Json) -> str:
+    text = " ".join(block_text(block).split())
+    text = text if len(text) <= 50 else f"{text[:47]}..."
+    return f"{label:32} {tokens(block):>6,}  {text}"
+
+
 class Watcher:
     """A block is new unless it was seen before with exactly the same past."""
 
@@ -72,9 +78,7 @@ class Watcher:
         if blocks and blocks[0][0].startswith("messages[0]"):
             say(f"{margin} | a fresh messages[]; sizes are estimated tokens")
         for label, block in blocks:
-            text = " ".join(block_text(block).split())
-            text = text if len(text) <= 50 else f"{text[:47]}..."
-            say(f"{margin} | {label:32} {tokens(block):>6,}  {text}")
+            say(f"{margin} | {brief_line(label, block)}")
 
     def in_full(self, request: Request) -> None:
         """All that a model would have to go on."""

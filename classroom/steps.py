@@ -4,7 +4,7 @@ import re
 from collections.abc import Container
 
 from classroom import Refusal
-from classroom.lessons import NAMES, lesson_path
+from classroom.lessons import NAMES, lesson_path, minimal_path
 
 MAIN = 'if __name__ == "__main__":'
 HINTS = {
@@ -72,6 +72,8 @@ def source_after(number: int, mended: Container[int] = ()) -> str:
 
     `mended` holds the lessons whose mends were typed too.
     """
+    if number and not any(lesson in mended for lesson in range(1, number + 1)):
+        return minimal_path(number).read_text(encoding="utf-8")
     source = ""
     for lesson in range(1, number + 1):
         source = typed_into(source, build_section(lesson), lesson)

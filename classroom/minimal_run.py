@@ -1,0 +1,72 @@
+"""Plays a scripted demo on minimal.py, or on an agent that a student typed."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from classroom import scratch
+from classroom.demos import Demo, Performance
+from classroom.exchange import Request
+from classroom.play import Stepper
+from classroom.rules import Json, blocks_of
+from classroom.show import Watcher, brief_line
+from classroom.standin import StandIn
+from classroom.terminal import paint, say
+from classroom.usage import tokens
+
+
+def perform(demo: Demo, agent: Path, workspace: Path, show: bool, step: bool) -> StandIn:
+    """Run the agent to the script's end, or raise ValueError with the reason."""
+    performance = Performance(demo, lambda prompt: None)
+    stepper = Stepper(performance)
+    answers = iter(demo.approvals.splitlines())
+
+    def answer_question(body: Json) -> Json:
+        line = next(answers, "y")  # a file of a later lesson may ask in an earlier demo too
+        print(paint(f"{body['prompt']}{line}"))
+        return {"line": line}
+
+    [prompt] = demo.prompts
+    say(f"\nyou> {prompt}")
+    with StandIn(stepper.reply if step else performance) as server:
+        server.pages["/line"] = answer_question
+        if show:
+            server.observer = Watcher().in_brief
+        relay = Path(__file__).with_name("relay.py")
+        command = [sys.executable, "-u", str(relay), str(agent), prompt]
+        environment = scratch.environment(server.url) | demo.settings
+        with subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, cwd=workspace, env=environment
+        ) as process:
+            try:
+                stepper.attend(process)
+            finally:
+                process.kill()
+    if problems := [*server.rejections, *map(str, server.crashes)]:
+        raise ValueError(problems[0])
+    if process.returncode or not performance.finished():
+        raise ValueError("the agent ended before the script did")
+    return server
+
+
+def show_last_history(requests: list[Request]) -> None:
+    """What a compaction or a child left in messages[]. Sizes are estimated tokens."""
+    watcher = Watcher()
+    of_child = [each for each in requests if watcher.speaker(each) == "child"]
+    owner = "parent" if of_child else "agent"
+    say(f"\nThe {owner}'s messages[] in its last request, with each block's size in tokens:")
+    for index, message in enumerate(requests[-1].messages):
+        for block in _spoken(message):
+            say(f"  {brief_line(f'messages[{index}] ' + block['type'], block)}")
+    if of_child:
+        say(f"The child's messages[] grew to {_size(of_child[-1]):,} tokens, and is gone.")
+        say(f"The parent's holds {_size(requests[-1]):,} tokens, and none of the five files.")
+
+
+def _spoken(message: Json) -> list[Json]:
+    """A scripted thinking block holds no thought."""
+    return [block for block in blocks_of(message["content"]) if block["type"] != "thinking"]
+
+
+def _size(request: Request) -> int:
+    return sum(tokens(block) for message in request.messages for block in _spoken(message))
