@@ -6,6 +6,7 @@ import json
 from classroom.exchange import call
 from tests.helpers.support import read
 
+TASK = call("task", prompt="Job.")
 EXPLORE = call("task", prompt="Look.", subagent_type="explore")
 GATE = ["--enable-verification-agent"]
 

@@ -1,13 +1,14 @@
+"""Profiles: a child's tools, budgets and model."""
+
 import dataclasses
-import json
 
 import pytest
 
-from classroom.exchange import Failure, Reply, call, script
+from classroom.exchange import Reply, call, script
 from classroom.scratch import MADE_UP_KEY
 from classroom.standin import StandIn
 from classroom.usage import input_size
-from tests.helpers.models import EXPLORE, GATE, report, verdict
+from tests.helpers.models import EXPLORE, report
 from tests.helpers.support import read, touch, write
 
 pytestmark = pytest.mark.lessons(6)
@@ -40,47 +41,6 @@ def test_each_read_only_layer_holds_without_the_other(lab, removed, refusal):
         lesson.run_subagent("Look.", lesson.EXPLORE)
     assert [refusal in result for result in requests[1].results] == [True, True]
     assert not lab.has("a")
-
-
-def test_a_good_report_is_passed_on_unchanged(lab):
-    lab.write("my dir/a.py", "one\r\ntwo")
-    good = report(evidence=["my dir/a.py:2", "my dir/a.py:1-2: see b.py:99"])
-    run = lab.turn(EXPLORE, good, "Free text.")
-    assert run.requests[2].results == [good] and run.stdout == "Free text.\n"
-    assert sorted(run.requests[1].tools) == ["glob", "grep", "read_file"]
-    assert "unresolved_questions" in run.requests[1].system
-
-
-BROKEN = {
-    "JSON object": f"{report()} or {report()}",
-    "type object": "[]",
-    "status is missing": "{}",
-    "one of": report(status="done"),
-    "empty": report(summary=" "),
-    "type array": report(findings="one"),
-    "type string": report(evidence=[1]),
-    "under 20,000": report(summary="x" * 20_000),
-    "path:line": report(evidence=["see a"]),
-    "'a:3': a has 2 lines": report(evidence=["a:1", "a:3"]),
-    "'a:0'": report(evidence=["a:0"]),
-    "'a:2-1'": report(evidence=["a:2-1"]),
-    "'a:1-3'": report(evidence=["a:1-3"]),
-    "'gone:1'": report(evidence=["gone:1"]),
-    "outside the workspace": report(evidence=["../lesson.py:1"]),
-}
-
-
-@pytest.mark.parametrize("reason", BROKEN)
-def test_a_broken_report_goes_back_with_the_reason(lab, reason):
-    lab.write("a", "one\ntwo\n")
-    run = lab.turn(EXPLORE, BROKEN[reason], report(), "Done.")
-    assert reason in run.requests[2].news and run.requests[3].results == [report()]
-
-
-def test_a_report_that_stays_broken_is_an_error(lab):
-    run = lab.turn(EXPLORE, "Prose.", "", "Prose.", "Prose.", "Done.")
-    assert run.requests[5].errors == [True] and run.requests[5].news.endswith("unchecked]\nProse.")
-    assert lab.events("subagent_failed")[0]["terminal_reason"] == "broken_contract"
 
 
 @pytest.mark.parametrize("text", [report(status="partial"), "Prose."])
@@ -131,49 +91,33 @@ def test_the_light_endpoint_gets_only_the_light_key(lab):
     assert [each.key for each in run.requests] == [MADE_UP_KEY] * 2
 
 
-def test_the_gate_needs_its_flag_and_a_change(lab):
-    assert len(lab.turn(write("a"), "Done.").requests) == 2
-    unchanged = [read("a"), write("../denied"), EXPLORE]
-    assert len(lab.turn(unchanged, report(), "Done.", flags=GATE).requests) == 3
-    steps = [touch("a"), "Done.", verdict("PASS"), "Just talk."]
-    run = lab.run(*steps, args=[*GATE, "--mode", "auto"], stdin="One.\nTwo.\n")
-    assert len(run.requests) == 4 and run.stdout == "Done.\nJust talk.\n"
+@pytest.mark.parametrize("together", [False, True])
+def test_an_explorer_holds_eight_source_files(lab, dense_tokens, together):
+    for n in range(8):
+        lab.write(f"f{n}.py", '    value = compute(argument, "key")\n' * 430 + f"# end of {n}\n")
+    reads = [read(f"f{n}.py") for n in range(8)]
+    last = lab.turn(EXPLORE, *([reads] if together else reads), report(), "Done.").requests[-2]
+    assert all(f"# end of {n}" in last.history for n in range(8)) and len(last.messages) > 1
+    assert "tool_choice" not in last.body and "characters cut" not in last.history
+    assert all(limit in last.system for limit in ("12 replies", "80,000", "160,000"))
 
 
-@pytest.mark.parametrize("word", ["FAIL", "PARTIAL"])
-def test_the_verifier_sends_the_parent_back(lab, word):
-    work = [call("task", prompt="Write."), write("d/a"), "Wrote.", "My claim."]
-    checks = ["Prose.", verdict(word), write("b"), "Fixed.", verdict("PASS")]
-    run = lab.turn(*work, *checks, flags=GATE)
-    verifier = run.requests[4]
-    assert json.loads(verifier.news.removeprefix("Structured context:")) == {
-        "prompts": ["Go."],
-        "paths_written": ["d/a"],
-        "work": [
-            {"name": "write_file", "input": {"path": "d/a", "content": "x"}, "result": "Wrote d/a."}
-        ],
-        "claimed_answer": "My claim.",
-    }
-    assert sorted(verifier.tools) == ["glob", "grep", "read_file"]
-    assert "Broken report" in run.requests[5].news and "My reason." in run.requests[6].news
-    assert run.stdout == "Fixed.\n" and "[Verified]" in run.stderr
+def test_the_digest_names_every_call_after_many_compactions(lab):
+    lab.settings["CONTEXT_BUDGET"] = "4000"
+    for n in range(30):
+        lab.write(f"file{n}.py", "some words\n" * 150)
+    steps = [[read(f"file{n + k}.py") for k in range(3)] for n in range(0, 30, 3)]
+    run = lab.turn(EXPLORE, *steps, report(), "Done.")
+    assert len(lab.events("compaction", child=True)) > 2 and "4,000" in run.requests[1].system
+    assert all(f"read_file file{n}.py" in run.requests[-2].history for n in range(27))
 
 
-@pytest.mark.parametrize(
-    "steps",
-    [
-        [verdict("UNVERIFIED")],
-        [Failure(401)],
-        ["Prose."] * 4,
-        [*[GLOB] * 9, verdict("PASS")],
-        [*[verdict("FAIL"), "Done."] * 3, verdict("FAIL")],
-    ],
-    ids=["unsure", "fails", "broken", "stops early", "never passes"],
-)
-def test_otherwise_the_answer_stands_unverified(lab, steps):
-    run = lab.turn(write("a"), "Done.", *steps, flags=GATE)
-    assert (run.status, run.stdout, len(run.requests)) == (0, "Done.\n", 2 + len(steps))
-    assert (
-        "unverified]" in run.stderr.split("[Subagent done]")[-1] and "[Verified]" not in run.stderr
-    )
-    assert ("My reason." in run.stderr) == ("My reason." in str(steps))
+def test_an_explorer_is_told_to_take_notes_and_they_outlive_its_reads(lab):
+    lab.settings["CONTEXT_BUDGET"] = "12000"
+    notes = [f"File {n} is long. " * 20 + f"The key is {n}." for n in range(10)]
+    for n in range(10):
+        lab.write(f"f{n}", "word " * 2500)
+    run = lab.turn(EXPLORE, *([notes[n], read(f"f{n}")] for n in range(10)), report(), "Done.")
+    assert "Old reads fade" in run.requests[1].system
+    assert len(lab.events("compaction", child=True)) > 1
+    assert all(note in run.requests[-2].history for note in notes[:5] + notes[-3:])

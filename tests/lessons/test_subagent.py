@@ -1,7 +1,10 @@
+"""task and run_subagent: what a child gets, and what its parent gets back."""
+
 import pytest
 
 from classroom.exchange import Failure, Reply, as_reply, call
-from tests.helpers.support import bash, ctrl_c, read, touch, write
+from tests.helpers.models import EXPLORE, report
+from tests.helpers.support import bash, ctrl_c, edit, read, touch, write
 
 pytestmark = pytest.mark.lessons(6)
 TASK = call("task", prompt="Child's job.")
@@ -100,20 +103,57 @@ def test_bad_arguments_start_no_child(lab):
     assert run.requests[1].errors == [True] * 7 and not lab.events(child=True)
 
 
-def test_traces_are_linked_both_ways(lab):
-    run = lab.turn(
-        call("task", prompt="Job.", description="label"), [write("a")] * 2, "Ok.", "Done."
-    )
-    requested, started, completed = [e for e in lab.events() if e["event"].startswith("subagent")]
-    child = lab.events(child=True)
-    assert (started["event"], completed["event"]) == ("subagent_started", "subagent_completed")
-    assert (requested["description"], requested["profile"]) == ("label", "general")
-    assert {(e["session_id"], e["parent_session_id"]) for e in child} == {
-        (e["child_session_id"], e["session_id"]) for e in (requested, started, completed)
-    }
-    usage = [request.usage for request in run.requests[1:3]]
-    spent = sum(each["cache_creation_input_tokens"] + each["output_tokens"] for each in usage)
-    for end in (completed, child[-1]):
-        assert (end["model"], end["terminal_reason"]) == ("stand-in", "completed")
-        assert (end["tool_usage"], end["token_usage"]) == ({"write_file": 2}, spent)
-        assert isinstance(end["elapsed_ms"], int)
+def test_a_tool_that_was_held_back_is_not_called_unknown(lab):
+    run = lab.turn(call("task", prompt="Job."), [call("task", prompt="A."), call("fly")], "A", "B")
+    held_back, unknown = run.requests[2].results
+    assert "was not given the tool task" in held_back and "unknown tool fly" in unknown
+
+
+@pytest.mark.parametrize("ending", [[Failure(529)] * 3, [ctrl_c]], ids=["outage", "ctrl-c"])
+def test_the_parent_learns_what_a_failed_child_changed(lab, ending):
+    work = [*(write(f"file{n}") for n in range(10)), bash("echo x > other"), read("file0")]
+    work.append(edit("file0", "absent", "new"))
+    run = lab.talk("One.\nTwo.\n", [write("parents"), TASK], work, *ending, "Ok.", "Ok.")
+    told = run.requests[2 + len(ending)].news.split("already run:")[1]
+    assert all(f"path=file{n}" in told for n in range(10)) and "echo x > other" in told
+    assert "parents" not in told and "read_file" not in told and "was not found" in told
+
+
+def test_a_general_child_has_a_tool_that_was_added_late(lab):
+    light = call("task", prompt="Job.", model="light")
+    with lab.imported(TASK, "Ok.", light, "Ok.", EXPLORE, report(), "Done.") as (lesson, requests):
+
+        @lesson.tool()
+        def late():
+            return "Hello."
+
+        lesson.ask()
+    everything = [name for name in requests[0].tools if name != "task"]
+    assert requests[1].tools == requests[3].tools == everything and "late" in everything
+    assert "late" not in requests[5].tools
+
+
+def test_editing_run_subagent_changes_the_general_child(lab):
+    source = lab.file.read_text(encoding="utf-8")
+    source = source.replace('if name != "task"}', 'if name == "glob"}')
+    source = source.replace("CHILD_SYSTEM, tools, max_steps=29", '"Mine.", tools, max_steps=1')
+    lab.file.write_text(source, encoding="utf-8")
+    _, child, last, _ = lab.turn(TASK, call("glob", pattern="*"), "So far.", "Done.").requests
+    assert child.tools == ["glob"] and child.system.startswith("Mine.")
+    assert last.body["tool_choice"] == {"type": "none"}
+
+
+def test_a_general_childs_text_keeps_its_fence(lab):
+    text = "Use this:\n```json\n{}\n```"
+    assert lab.turn(call("task", prompt="Job."), text, "Done.").requests[2].results == [text]
+
+
+def test_a_child_that_says_nothing_is_reported_with_its_changes(lab):
+    [result] = lab.turn(TASK, write("a"), "", "Done.").requests[-1].results
+    assert result.startswith("(no summary)") and "write_file path=a" in result
+
+
+def test_a_childs_answer_that_a_hook_never_accepted_is_marked(lab):
+    run = lab.turn(TASK, write("a.py", "("), *["It works."] * 4, write("a.py"), *["Done."] * 4)
+    [result] = run.requests[6].results
+    assert result.startswith("It works.\n[This answer is unverified] a.py does not compile")

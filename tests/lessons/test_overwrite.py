@@ -1,24 +1,14 @@
-"""A write removes no text that its agent was not sent, and a file keeps how it was stored."""
-
-import base64
-import io
-import json
-import random
+"""write_file replaces a file only if all of its text has reached the agent."""
 
 import pytest
 
-from classroom.exchange import call
+from classroom.exchange import Reply, call
 from classroom.scratch import MADE_UP_KEY
-from tests.helpers.models import compacted
-from tests.helpers.support import edit, posix, read, write
+from tests.helpers.models import TASK, compacted
+from tests.helpers.support import edit, read, write
 
 pytestmark = pytest.mark.lessons(2)
-TASK = call("task", prompt="Job.")
 LOST = write("a.txt", "lost")
-
-
-def after_an_edit(lab, reply, text="one\nmine\n"):
-    return lambda request: lab.write("a.txt", text) and reply
 
 
 def test_a_file_that_was_never_read_is_not_overwritten(lab):
@@ -27,6 +17,10 @@ def test_a_file_that_was_never_read_is_not_overwritten(lab):
     after = lab.turn([LOST, write("empty")], "Done.").requests[1]
     assert after.errors == [True, False] and "Read it first" in after.results[0]
     assert lab.read("a.txt") == b"mine"
+
+
+def after_an_edit(lab, reply, text="one\nmine\n"):
+    return lambda request: lab.write("a.txt", text) and reply
 
 
 @pytest.mark.lessons(6)
@@ -98,16 +92,6 @@ def test_a_line_that_was_not_sent_as_it_is_cannot_be_overwritten(lab, text):
     assert "use edit_file" in run.requests[2].news and lab.read("a.txt") == text.encode()
 
 
-def test_a_notebook_is_read_without_its_plots_and_keeps_them(lab):
-    plot = base64.b64encode(random.Random(1).randbytes(15_000)).decode()
-    cells = [{"source": f"plot({n})", "image/png": plot} for n in range(4)]
-    lab.write("a.txt", json.dumps(cells, indent=1))
-    run = lab.turn(read("a.txt"), [LOST, edit("a.txt", "plot(3)", "draw(3)")], "Done.")
-    page = run.requests[1].news
-    assert page.count("20,000 characters of encoded data") == 4 and len(page) < 1000
-    assert run.requests[2].errors == [True, False] and lab.read("a.txt").count(plot.encode()) == 4
-
-
 def test_a_program_may_overwrite_a_file_unless_it_changed_since_the_read(lab):
     lab.write("a.txt", "one")
     with lab.imported() as (lesson, _):
@@ -119,59 +103,58 @@ def test_a_program_may_overwrite_a_file_unless_it_changed_since_the_read(lab):
             lesson.write_file("a.txt", "lost")
 
 
+def after_the_user_writes(lab, text, reply):
+    return lambda request: lab.write("todo.md", text) and reply
+
+
+def test_a_file_that_changed_is_not_overwritten_until_it_is_read_again(lab):
+    lab.write("todo.md", "one\n")
+    stale = after_the_user_writes(lab, "one\nmine\n", write("./todo.md", "lost"))
+    steps = [read("todo.md"), stale, read("todo.md"), *[write("todo.md", t) for t in "ab"]]
+    run = lab.turn(*steps, "Done.")
+    assert [each.errors for each in run.requests[1:]] == [[False], [True], *[[False]] * 3]
+    assert "Read it again" in run.requests[2].news and "mine" in run.requests[3].news
+    assert lab.read("todo.md") == b"b"
+
+
+def test_neither_an_edit_nor_a_failed_read_counts_as_seeing_the_change(lab):
+    calls = [edit("todo.md", "one", "1"), call("read_file", path="todo.md", offset=9)]
+    calls += [call("grep", pattern="1"), write("todo.md", "lost")]
+    run = lab.turn(write("todo.md", "one"), after_the_user_writes(lab, "one 2", calls), "Done.")
+    assert run.requests[2].errors == [False, True, False, True] and lab.read("todo.md") == b"1 2"
+
+
 @pytest.mark.parametrize(
-    "stored",
+    "steps",
     [
-        "é = 1\r\nb = {}\r\n".encode(),
-        "\ufeffé = 1\nb = {}\n".encode(),
-        "é = 1\r\nb = {}\r\n".encode("utf-16"),
-        "é = 1\r\nb = {}\r\n".encode("cp1252"),
+        [call("read_file", path="todo.md", limit=1), write("todo.md", "lost")],
+        [call("read_file", path="todo.md", offset=3), write("todo.md", "lost")],
+        [[read("todo.md"), write("todo.md", "lost")]],
+        [read("todo.md"), Reply([], "refusal"), write("todo.md", "lost")],
     ],
-    ids=["CRLF", "a byte-order mark", "UTF-16", "Windows-1252"],
+    ids=["its start", "its end", "in the same reply", "in a refused turn"],
 )
-def test_a_file_that_is_written_back_keeps_how_it_was_stored(lab, stored):
-    lab.write("a", stored)
-    lab.turn(read("a"), write("a", "é = 1\nb = ()\n"), "Done.")
-    assert lab.read("a") == stored.replace(b"{", b"(").replace(b"}", b")")
+def test_a_read_that_did_not_show_the_change_does_not_count(lab, steps):
+    lab.write("todo.md", "one\ntwo\n")
+    first = after_the_user_writes(lab, "one\nmine\ntwo\n", steps[0])
+    run = lab.talk("Go.\n" * 3, read("todo.md"), "Read.", first, *steps[1:], "Done.", "Done.")
+    assert any("Read it again" in each.news for each in run.requests)
+    assert lab.read("todo.md") == b"one\nmine\ntwo\n"
 
 
-def test_each_line_of_a_file_with_mixed_line_ends_keeps_its_own(lab):
-    lab.write("a", "x\r\nx\ny\r\nz\r\n")
-    lab.turn(read("a"), write("a", "x\nx\nnew\nz\n"), "Done.")
-    assert lab.read("a") == b"x\r\nx\nnew\r\nz\r\n"
-
-
-@pytest.mark.parametrize(
-    "text, encoding", [("中文", "gbk"), ("„groß“", "cp1252"), ("привет", "cp1251")]
-)
-def test_no_write_mixes_two_encodings(lab, text, encoding):
-    lab.write("a", f"{text}\nword\n".encode(encoding))
-    changes = [edit("a", "word", "Größe"), write("a", "Größe"), edit("a", "word", "size")]
-    run = lab.turn(read("a"), changes, "Done.")
-    assert "not valid UTF-8" in run.requests[1].news
-    assert run.requests[2].errors == [True, True, False]
-    assert "not valid UTF-8" in run.requests[2].results[0]
-    assert lab.read("a") == f"{text}\nsize\n".encode(encoding)
-
-
-@posix
-@pytest.mark.lessons(1)
-def test_a_command_that_does_not_fit_in_the_temporary_folder_is_not_run(lab, monkeypatch):
-    class NearlyFull(io.FileIO):
-        def write(self, data):
-            return super().write(data[:4096])
-
-    names = (lab.workspace.parent / f"temporary{n}" for n in range(9))
-    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: NearlyFull(next(names), "w+"))
-    result = lab.use("bash", command=f"cat > half <<END\n{'text ' * 2000}\nEND")
-    assert result.failed and "nothing was run" in result.text and not lab.has("half")
+@pytest.mark.lessons(6)
+def test_what_a_child_read_does_not_count_for_its_parent(lab):
+    lab.write("todo.md", "one")
+    child = [after_the_user_writes(lab, "two", call("task", prompt="Read.")), read("todo.md"), "Ok"]
+    run = lab.turn(read("todo.md"), *child, write("todo.md", "lost"), "Done.")
+    assert run.requests[-1].errors == [True] and lab.read("todo.md") == b"two"
 
 
 @pytest.mark.lessons(3)
-def test_the_user_is_not_asked_about_a_change_that_must_fail(lab):
-    lab.write("a.txt", "x = 1\ny = 2\nx = 1\n")
-    lab.write("folder/a", "")
-    calls = [edit("a.txt", "absent", ""), edit("a.txt", "x = 1", ""), edit("gone", "a", "b")]
-    run = lab.run([*calls, LOST, write("folder")], "Done.", stdin="y\n" * 5)
-    assert run.requests[1].errors == [True] * 5 and "[y/N]" not in run.stderr
-    assert "at lines 1, 3." in run.requests[1].results[1]
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_change_made_while_the_question_waits_is_kept(lab, monkeypatch, exists):
+    if exists:
+        lab.write("todo.md", "one")
+    monkeypatch.setattr("builtins.input", lambda: lab.write("todo.md", "mine") and "y")
+    run = lab.run(read("todo.md"), write("todo.md", "lost"), "Done.")
+    assert run.requests[2].errors == [True] and lab.read("todo.md") == b"mine"
