@@ -293,30 +293,31 @@ def sending(client: anthropic.Anthropic, request: Json, agent: Agent) -> Iterato
         show_status("waiting for the model")
         yield
     except (anthropic.APIError, json.JSONDecodeError) as error:
-        raise TurnFailed("api_error", _explain(error, client.base_url.host)) from error
+        host = client.base_url.host
+        if PROXIES and not urllib.request.proxy_bypass(host):
+            host = f"the proxy in {' or '.join(PROXIES)}, or from {host}"
+        raise _server_failed(f"{type(error).__name__} from {host}: {error}") from error
     finally:
         show_status("")
 
 
 def read_reply(response: Any, agent: Agent) -> Json:
     """The SDK's response, as plain data."""
-    is_message = getattr(response, "content", None) or getattr(response, "stop_reason", None)
-    if not is_message:
-        raise TurnFailed("api_error", "The server's reply is not a message. Check the base URL.")
-    as_text = json.dumps(response.to_dict(warnings=False))
-    reply = cast(Json, parsed(as_text))  # which mends any broken Unicode
+    body = response.to_dict(warnings=False) if hasattr(response, "to_dict") else response
+    reply: Json = parsed(json.dumps(body))  # which mends any broken Unicode
+    if not isinstance(reply, dict):  # a web page, for example
+        raise _server_failed(f"The server's reply is not a message. Check the base URL: {reply}")
+    if reply.get("error") or not (reply.get("content") or reply.get("stop_reason")):
+        raise _server_failed(f"The server's reply is not a message: {reply.get('error') or reply}")
     return reply | {"content": reply.get("content") or []}  # some servers send null for nothing
 
 
-def _explain(error: Exception, host: str) -> str:
+def _server_failed(words: str) -> TurnFailed:
     """The server's own words, on one line. Advice is added only if those words name the cause."""
-    if PROXIES and not urllib.request.proxy_bypass(host):
-        host = f"the proxy in {' or '.join(PROXIES)}, or from {host}"
-    words = f"{type(error).__name__} from {host}: {error}".split()
-    cause = clean(" ".join(words))[:1000]
+    cause = clean(" ".join(words.split()))[:1000]
     if TOO_LONG.search(cause):
-        return f"{cause} If the window is small, lower MAX_TOKENS ({MAX_TOKENS:,})."
-    return cause
+        cause += f" If the window is small, lower MAX_TOKENS ({MAX_TOKENS:,})."
+    return TurnFailed("api_error", cause)
 
 
 def parsed(value: Any) -> Any:
@@ -747,8 +748,21 @@ def read_dotenv() -> dict[str, str | None]:
             refuse(f"Cannot read {path}: {error.strerror}. Fix its permissions or remove it.")
         is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))  # as PowerShell's > writes
         text = data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
-        return dotenv_values(stream=io.StringIO(text, newline=None))
+        values = dotenv_values(stream=io.StringIO(text, newline=None))
+        # ${NAME} takes a value from the shell. For another server, the shell's keys are empty.
+        borrowed = [name for name in KEY_NAMES if name in ENVIRONMENT and "${" + name in text]
+        if borrowed and _names_another_server(values):
+            emptied = "".join(f"{name}=\n" for name in borrowed)
+            values = dotenv_values(stream=io.StringIO(emptied + text, newline=None))
+        return values
     return {}
+
+
+def _names_another_server(values: Mapping[str, str | None]) -> bool:
+    """Whether these settings have a base URL that the shell's keys are not meant for."""
+    shells_url = ENVIRONMENT.get("ANTHROPIC_BASE_URL", _DEFAULT_URL)
+    urls = {name: url for name, url in _filled_in(values).items() if name.endswith("_BASE_URL")}
+    return any(url not in (shells_url, ENVIRONMENT.get(name)) for name, url in urls.items())
 
 
 def _filled_in(source: Mapping[str, str | None]) -> dict[str, str]:
@@ -770,13 +784,13 @@ def connect(url_name: str, *key_names: str) -> anthropic.Anthropic:
     url = SETTINGS.get(url_name)
     keys = _keys_for(url_name, key_names)
     if not keys:
-        place = f"next to {url_name}" if url else "in .env"
+        place = f"next to {url_name} (.env cannot borrow the shell's key)" if url else "in .env"
         refuse(f"Set {key_names[0]} {place}, or run the offline demo: python -m classroom run 1")
     if not (keys[0].isascii() and keys[0].isprintable()):
         refuse(f"{' or '.join(key_names)} holds a character that no key has. Paste it again.")
     if url and not re.match(r"https?://[^/\s]+", url):
         refuse(f"{url_name} must start with http:// or https:// and a host.")
-    url = (url or "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
+    url = (url or _DEFAULT_URL).rstrip("/").removesuffix("/v1")
     try:
         http = anthropic.DefaultHttpxClient()  # made apart, so that a bad proxy fails cleanly
         # The SDK sends a key and a token in the same way.
@@ -803,11 +817,12 @@ def _keys_to_hide() -> list[str]:
     return sorted(real_keys, key=len, reverse=True)  # one key may contain another
 
 
+_DEFAULT_URL = "https://api.anthropic.com"
+KEY_NAMES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "LIGHT_LLM_API_KEY")
 ENVIRONMENT = _filled_in(os.environ)
 DOTENV = _filled_in(read_dotenv())
 SETTINGS = DOTENV | ENVIRONMENT
 MAIN_ENDPOINT = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
-KEY_NAMES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "LIGHT_LLM_API_KEY")
 KEYS = _keys_to_hide()
 MODEL_ID = SETTINGS.get("MODEL_ID", "claude-sonnet-5-6")
 PROXIES = [name for name in ENVIRONMENT if re.fullmatch("(?i)(https?|all)_proxy", name)]
@@ -822,7 +837,9 @@ WORKSPACE = Path.cwd().resolve()
 BASH = find_bash()
 _SYSTEM_SHELL = "cmd.exe" if sys.platform == "win32" else "sh"
 SHELL = "bash" if BASH else _SYSTEM_SHELL
-SURROUNDINGS = clean(f"The workspace is {WORKSPACE}, on {sys.platform}. Commands run in {SHELL}.")
+_PLACE = f"The workspace is {WORKSPACE}, on {sys.platform}. Commands run in {SHELL}."
+_TODAY = time.strftime("%Y-%m-%d")  # only once: a new system prompt would lose the cache
+SURROUNDINGS = clean(f"{_PLACE} Today is {_TODAY}.")
 MAIN = Agent(SYSTEM, TOOLS)
 
 

@@ -205,6 +205,8 @@ def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
 def write_file(path: str, content: str) -> str:
     """Create a file, with any folders that it needs, or replace one that you have read whole."""
     save(resolve(path), replace_all(resolve(path), content), overwrite=True)
+    if note := _note_on_style(resolve(path), content, is_whole_file=True):
+        return f"Wrote {path}. {note}"
     return f"Wrote {path}."
 
 
@@ -212,6 +214,8 @@ def write_file(path: str, content: str) -> str:
 def edit_file(path: str, old_text: str, new_text: str) -> str:
     """Replace old_text, which must occur exactly once. Leave out read_file's line numbers."""
     save(resolve(path), replace_once(resolve(path), old_text, new_text))
+    if note := _note_on_style(resolve(path), new_text, is_whole_file=False):
+        return f"Edited {path}. {note}"
     return f"Edited {path}."
 
 
@@ -381,7 +385,8 @@ class _Reading:
     """How much of one file has reached an agent."""
 
     version: int | None  # as the agent last read it, or left it
-    unsent: frozenset[int] = frozenset()  # the numbers of the lines that have not reached it
+    length: int = 0  # how many lines must reach it: none, if it wrote the file
+    sent: frozenset[int] = frozenset()  # the numbers of those that have
     on_the_way: tuple[tuple[str, range], ...] = ()  # pages for the next request: text and numbers
     edited: bool = False  # then the lines may no longer have those numbers
 
@@ -565,7 +570,10 @@ def sending(client: anthropic.Anthropic, request: Json, agent: Agent) -> Iterato
         show_status("waiting for the model")
         yield
     except (anthropic.APIError, json.JSONDecodeError) as error:
-        raise TurnFailed("api_error", _explain(error, client.base_url.host)) from error
+        host = client.base_url.host
+        if PROXIES and not urllib.request.proxy_bypass(host):
+            host = f"the proxy in {' or '.join(PROXIES)}, or from {host}"
+        raise _server_failed(f"{type(error).__name__} from {host}: {error}") from error
     finally:
         show_status("")
     if not _asks_for_summary(request["messages"]):  # the compaction may yet cut those pages
@@ -574,28 +582,26 @@ def sending(client: anthropic.Anthropic, request: Json, agent: Agent) -> Iterato
 
 def read_reply(response: Any, agent: Agent) -> Json:
     """The SDK's response, as plain data. It is also put on the agent's record."""
-    is_message = getattr(response, "content", None) or getattr(response, "stop_reason", None)
-    if not is_message:
-        raise TurnFailed("api_error", "The server's reply is not a message. Check the base URL.")
-    as_text = json.dumps(response.to_dict(warnings=False))
-    reply = cast(Json, parsed(as_text))  # which mends any broken Unicode
+    body = response.to_dict(warnings=False) if hasattr(response, "to_dict") else response
+    reply: Json = parsed(json.dumps(body))  # which mends any broken Unicode
+    if not isinstance(reply, dict):  # a web page, for example
+        raise _server_failed(f"The server's reply is not a message. Check the base URL: {reply}")
+    if reply.get("error") or not (reply.get("content") or reply.get("stop_reason")):
+        raise _server_failed(f"The server's reply is not a message: {reply.get('error') or reply}")
     details = {key: reply.get(key) for key in ("content", "stop_reason", "usage")}
     trace(agent, "reply", **details)
     record_usage(agent, reply.get("usage") or {})
     return reply | {"content": reply.get("content") or []}  # some servers send null for nothing
 
 
-def _explain(error: Exception, host: str) -> str:
+def _server_failed(words: str) -> TurnFailed:
     """The server's own words, on one line. Advice is added only if those words name the cause."""
-    if PROXIES and not urllib.request.proxy_bypass(host):
-        host = f"the proxy in {' or '.join(PROXIES)}, or from {host}"
-    words = f"{type(error).__name__} from {host}: {error}".split()
-    cause = clean(" ".join(words))[:1000]
+    cause = clean(" ".join(words.split()))[:1000]
     if "cache_control" in cause:
-        return f"{cause} If this server has no cache, set PROMPT_CACHE=off."
-    if TOO_LONG.search(cause):
-        return f"{cause} If the window is small, lower MAX_TOKENS ({MAX_TOKENS:,})."
-    return cause
+        cause += " If this server has no cache, set PROMPT_CACHE=off."
+    elif TOO_LONG.search(cause):
+        cause += f" If the window is small, lower MAX_TOKENS ({MAX_TOKENS:,})."
+    return TurnFailed("api_error", cause)
 
 
 def parsed(value: Any) -> Any:
@@ -1163,6 +1169,7 @@ def _send_users_words(messages: list[Json], agent: Agent) -> None:
 
 MAX_FILE = 50 * 2**20  # bytes
 LINE_END = re.compile(r"(?:\r\n|\r(?!\n)|(?<!\r)\n)")  # any style, but never half of a CRLF
+_LINE = re.compile(r"(?!\Z)([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 HOME_NAME = re.compile(r"^(\$HOME|\$\{HOME\}|%USERPROFILE%)(?=[/\\])")
 _BYTE_ORDER_MARK = "\ufeff"  # some editors start a file with it
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")  # what `load` makes of a byte that it cannot decode
@@ -1182,25 +1189,27 @@ def read_page(file: Path, offset: int, limit: int) -> str:
     """Numbered lines, as many as fit in one result. A limit of -1 means none."""
     version = _version_of(file)
     text, encoding = load(file)
-    lines = _split_lines(text)
+    length = sum(1 for _ in _lines_of(text))
     first = offset or 1
-    if limit == 0 or limit < -1 or not 1 <= first <= max(len(lines), 1):
-        raise ToolError(f"offset and limit start at 1, and the file has {len(lines)} lines.")
+    if limit == 0 or limit < -1 or not 1 <= first <= max(length, 1):
+        raise ToolError(f"offset and limit start at 1, and the file has {length} lines.")
+    last = length if limit == -1 else min(first + limit - 1, length)
     room = MAX_RESULT - 300  # the rest is for notes
-    last = len(lines) if limit == -1 else min(first + limit - 1, len(lines))
     page = ""
+    uncut = ""
     number = first
-    while number <= last:
-        row = f"{number}\t{_BASE64_RUN.sub(_note_of_size, lines[number - 1])}\n"
+    for line in itertools.islice(_lines_of(text), first - 1, last):
+        row = f"{number}\t{_BASE64_RUN.sub(_note_of_size, line)}\n"
         if page and len(page) + len(row) > room:
             break
         page += row
+        uncut += f"{number}\t{line}\n"
         number += 1
-    _note_page_read(file, version, lines, range(first, number))
+    _note_page_read(file, _Reading(version, length), uncut, range(first, number))
     if _encoding_is_unknown(text, encoding):
         page += "[This file is not valid UTF-8. Characters outside ASCII may be shown wrongly.]\n"
-    if number <= len(lines):
-        page += f"[The file has {len(lines)} lines. Go on with offset={number}.]"
+    if number <= length:
+        page += f"[The file has {length} lines. Go on with offset={number}.]"
     return page
 
 
@@ -1212,13 +1221,12 @@ def _note_of_size(run: re.Match[str]) -> str:
 
 def read_lines(path: str | Path) -> list[str]:
     text, _ = load(path)
-    return _split_lines(text)
+    return list(_lines_of(text))
 
 
-def _split_lines(text: str) -> list[str]:
-    """The lines that an editor would number. str.splitlines also splits at a form feed."""
-    text = text.removeprefix(_BYTE_ORDER_MARK).replace("\r\n", "\n").replace("\r", "\n")
-    return text.removesuffix("\n").split("\n") if text else []
+def _lines_of(text: str) -> Iterator[str]:
+    """The lines that an editor would number, one at a time: a list of them could be huge."""
+    return (match[1] for match in _LINE.finditer(text.removeprefix(_BYTE_ORDER_MARK)))
 
 
 def load(path: str | Path) -> tuple[str, str]:
@@ -1275,36 +1283,26 @@ def _version_of(file: Path) -> int | None:
     return hash(file.read_bytes()) if can_be_read else None
 
 
-def _note_page_read(file: Path, version: int | None, lines: list[str], numbers: range) -> None:
+def _note_page_read(file: Path, fresh: _Reading, uncut: str, numbers: range) -> None:
     """These lines are on their way to the model. They count once a request has carried them."""
     readings = _current_agent()._readings
-    reading = readings.get(file)
-    numbers_are_stale = reading and reading.edited and reading.unsent
-    if not reading or reading.version != version or numbers_are_stale:
-        reading = _Reading(version, unsent=frozenset(range(1, len(lines) + 1)))
-    uncut = "".join(f"{number}\t{lines[number - 1]}\n" for number in numbers)
+    reading = readings.get(file, fresh)
+    numbers_are_stale = reading.edited and len(reading.sent) < reading.length
+    if reading.version != fresh.version or numbers_are_stale:
+        reading = fresh
     readings[file] = replace(reading, on_the_way=(*reading.on_the_way, (uncut, numbers)))
 
 
 def _note_pages_sent(messages: list[Json], agent: Agent) -> None:
     """A request has carried these messages. Each page that stands in them uncut now counts."""
+    blocks = [block for message in reversed(messages) for block in _blocks_of(message)]
+    texts = [block.get("content") or block.get("text") or "" for block in blocks]
     for file, reading in list(agent._readings.items()):
-        if not reading.on_the_way:
-            continue
-        unsent = reading.unsent
+        sent = reading.sent
         for uncut, numbers in reading.on_the_way:
-            if _stands_in(messages, uncut):
-                unsent = unsent.difference(numbers)
-        agent._readings[file] = replace(reading, unsent=unsent, on_the_way=())
-
-
-def _stands_in(messages: list[Json], text: str) -> bool:
-    """Whether some result or some text block holds all of this text."""
-    for message in reversed(messages):
-        for block in _blocks_of(message):
-            if text in (block.get("content") or block.get("text") or ""):
-                return True
-    return False
+            if any(uncut in text for text in texts):
+                sent = sent.union(numbers)
+        agent._readings[file] = replace(reading, sent=sent, on_the_way=())
 
 
 def _note_saved(file: Path, old: int | None, new: int, overwrite: bool) -> None:
@@ -1326,14 +1324,37 @@ def _check_overwrite(file: Path) -> None:
         raise ToolError(f"{relative(file)} has changed. Read it again, whole, or use edit_file.")
     if agent._turn.tool_in_use != "write_file":
         return  # your own code called write_file, or save. The rest of the rule is for a model
-    if not reading and file.stat().st_size > 0:
-        raise ToolError(f"{relative(file)} exists, and you have not read it. Read it first.")
-    if reading and reading.unsent:
+    is_known = len(reading.sent) >= reading.length if reading else file.stat().st_size == 0
+    if is_known:
+        return
+    if obstacle := _what_no_read_shows(file):
         raise ToolError(
-            f"{relative(file)} has text that has not reached you, from line {min(reading.unsent)}."
-            " Read it again, whole, and write in a later reply."
-            " If a read cuts or hides a part of it, use edit_file."
+            f"{relative(file)} holds {obstacle}, which read_file cannot show as it is."
+            " So use edit_file on any other text in it, or change the file with a command."
         )
+    if not reading:
+        raise ToolError(f"{relative(file)} exists, and you have not read it. Read it first.")
+    first_unsent = next(number for number in itertools.count(1) if number not in reading.sent)
+    raise ToolError(
+        f"{relative(file)} has text that has not reached you, from line {first_unsent}."
+        " Read it again, whole, and write in a later reply."
+        " If a read cuts or hides a part of it, use edit_file."
+    )
+
+
+def _what_no_read_shows(file: Path) -> str | None:
+    """Why it would not help to read this file again, if it would not."""
+    try:
+        text, _ = load(file)
+    except ToolError:
+        return "binary data, or too much text"
+    if _STRAY_BYTE.search(text):
+        return "a byte that is not valid UTF-8"
+    if clean(text) != text:
+        return "a key"
+    if _BASE64_RUN.sub(_note_of_size, text) != text:
+        return "encoded data"
+    return "a very long line" if any(len(line) > MAX_RESULT for line in _lines_of(text)) else None
 
 
 # ---- Toolbox: writing files ----------------------------------------------------------------------
@@ -1346,6 +1367,8 @@ def replace_once(file: Path, old_text: str, new_text: str) -> bytes:
     match = _only_match(file, text, old_text)
     if _encoding_is_unknown(text, encoding):
         _check_no_new_characters(file, old_text, new_text)
+    if old_text.endswith("\r") and match[0].endswith("\n"):  # the edit would join two lines
+        raise ToolError("old_text ends inside a line end. To change line ends, use a command.")
     line_end = LINE_END.search(text, match.start()) or LINE_END.search(text)
     if line_end:
         new_text = LINE_END.sub(line_end[0], new_text)
@@ -1408,6 +1431,24 @@ def _with_line_ends_of(old: str, new: str) -> str:
         ends = ends_of_line.get(line)
         result += line + (ends.pop(0) if ends else commonest)
     return result + after_last_end
+
+
+def _note_on_style(file: Path, given: str, is_whole_file: bool) -> str:
+    """What a file that was just saved has kept, against the text that was given for it."""
+    data = file.read_bytes()
+    encoding = _encoding_of(data)
+    text = data.decode(encoding, "surrogateescape")
+    kept = []
+    if given.replace("\r\n", "\0") not in text.replace("\r\n", "\0"):  # LF is not half a CRLF
+        names = {"\r\n": "CRLF", "\n": "LF", "\r": "CR"}
+        styles = sorted(names[end] for end in set(LINE_END.findall(text)))
+        kept.append(f"its line ends ({' and '.join(styles)})")
+    if is_whole_file and text.startswith(_BYTE_ORDER_MARK) and text[:1] != given[:1]:
+        kept.append("its byte-order mark")
+    if is_whole_file and encoding != "utf-8":
+        kept.append(f"its encoding ({'not UTF-8' if encoding == 'cp1252' else encoding})")
+    advice = "To change that, convert the file with a command."
+    return f"Unlike your text, the file keeps {' and '.join(kept)}. {advice}" if kept else ""
 
 
 def _check_no_new_characters(file: Path, old_text: str, new_text: str) -> None:
@@ -2050,8 +2091,21 @@ def read_dotenv() -> dict[str, str | None]:
             refuse(f"Cannot read {path}: {error.strerror}. Fix its permissions or remove it.")
         is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))  # as PowerShell's > writes
         text = data.decode("utf-16" if is_utf16 else "utf-8-sig", "replace")
-        return dotenv_values(stream=io.StringIO(text, newline=None))
+        values = dotenv_values(stream=io.StringIO(text, newline=None))
+        # ${NAME} takes a value from the shell. For another server, the shell's keys are empty.
+        borrowed = [name for name in KEY_NAMES if name in ENVIRONMENT and "${" + name in text]
+        if borrowed and _names_another_server(values):
+            emptied = "".join(f"{name}=\n" for name in borrowed)
+            values = dotenv_values(stream=io.StringIO(emptied + text, newline=None))
+        return values
     return {}
+
+
+def _names_another_server(values: Mapping[str, str | None]) -> bool:
+    """Whether these settings have a base URL that the shell's keys are not meant for."""
+    shells_url = ENVIRONMENT.get("ANTHROPIC_BASE_URL", _DEFAULT_URL)
+    urls = {name: url for name, url in _filled_in(values).items() if name.endswith("_BASE_URL")}
+    return any(url not in (shells_url, ENVIRONMENT.get(name)) for name, url in urls.items())
 
 
 def _filled_in(source: Mapping[str, str | None]) -> dict[str, str]:
@@ -2073,13 +2127,13 @@ def connect(url_name: str, *key_names: str) -> anthropic.Anthropic:
     url = SETTINGS.get(url_name)
     keys = _keys_for(url_name, key_names)
     if not keys:
-        place = f"next to {url_name}" if url else "in .env"
+        place = f"next to {url_name} (.env cannot borrow the shell's key)" if url else "in .env"
         refuse(f"Set {key_names[0]} {place}, or run the offline demo: python -m classroom run 1")
     if not (keys[0].isascii() and keys[0].isprintable()):
         refuse(f"{' or '.join(key_names)} holds a character that no key has. Paste it again.")
     if url and not re.match(r"https?://[^/\s]+", url):
         refuse(f"{url_name} must start with http:// or https:// and a host.")
-    url = (url or "https://api.anthropic.com").rstrip("/").removesuffix("/v1")
+    url = (url or _DEFAULT_URL).rstrip("/").removesuffix("/v1")
     try:
         http = anthropic.DefaultHttpxClient()  # made apart, so that a bad proxy fails cleanly
         # The SDK sends a key and a token in the same way.
@@ -2106,11 +2160,12 @@ def _keys_to_hide() -> list[str]:
     return sorted(real_keys, key=len, reverse=True)  # one key may contain another
 
 
+_DEFAULT_URL = "https://api.anthropic.com"
+KEY_NAMES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "LIGHT_LLM_API_KEY")
 ENVIRONMENT = _filled_in(os.environ)
 DOTENV = _filled_in(read_dotenv())
 SETTINGS = DOTENV | ENVIRONMENT
 MAIN_ENDPOINT = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
-KEY_NAMES = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "LIGHT_LLM_API_KEY")
 KEYS = _keys_to_hide()
 MODEL_ID = SETTINGS.get("MODEL_ID", "claude-sonnet-5-6")
 PROXIES = [name for name in ENVIRONMENT if re.fullmatch("(?i)(https?|all)_proxy", name)]
@@ -2131,7 +2186,9 @@ TRACE_DIR = WORKSPACE / os.path.expanduser(SETTINGS.get("TRACE_DIR", ".traces"))
 BASH = find_bash()
 _SYSTEM_SHELL = "cmd.exe" if sys.platform == "win32" else "sh"
 SHELL = "bash" if BASH else _SYSTEM_SHELL
-SURROUNDINGS = clean(f"The workspace is {WORKSPACE}, on {sys.platform}. Commands run in {SHELL}.")
+_PLACE = f"The workspace is {WORKSPACE}, on {sys.platform}. Commands run in {SHELL}."
+_TODAY = time.strftime("%Y-%m-%d")  # only once: a new system prompt would lose the cache
+SURROUNDINGS = clean(f"{_PLACE} Today is {_TODAY}.")
 MAIN = Agent(SYSTEM, TOOLS)
 
 

@@ -90,3 +90,16 @@ def test_an_extra_field_or_another_case_is_no_reason_to_send_a_report_back(lab):
 def test_a_finding_without_evidence_goes_back(lab):
     run = lab.turn(EXPLORE, report(findings=["It uses pytest."]), report(), "Done.")
     assert "findings need evidence" in run.requests[2].news
+
+
+def test_a_child_is_told_where_an_absence_goes_and_such_a_report_passes_at_once(lab):
+    absence = report(summary="No file mentions Redis. I searched for redis and cache.")
+    run = lab.turn(EXPLORE, absence, write("a"), "Done.", verdict("PASS"), flags=GATE)
+    explorer, verifier = run.requests[1], run.requests[4]
+    assert all("did not find" in each.system for each in (explorer, verifier))
+    assert "in summary or reasons" in explorer.system and run.requests[2].results == [absence]
+
+
+def test_an_absence_under_findings_is_told_where_to_go(lab):
+    run = lab.turn(EXPLORE, report(findings=["No file mentions Redis."]), report(), "Done.")
+    assert "in summary or reasons" in run.requests[2].news

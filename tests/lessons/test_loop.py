@@ -1,11 +1,13 @@
 """agent_loop, run_turn and main: a turn, a conversation, and Ctrl-C."""
 
+import datetime
 import os
 import subprocess
+import time
 
 import pytest
 
-from classroom.exchange import Reply, call
+from classroom.exchange import Reply, call, script
 from tests.helpers.support import bash, ctrl_c, is_dead, posix, touch, wait_until
 
 
@@ -91,3 +93,29 @@ def test_when_ctrl_c_leaves_the_loop_every_call_has_its_result(lab, monkeypatch)
     ids = [block["id"] for block in messages[1]["content"] if block["type"] == "tool_use"]
     assert [result["tool_use_id"] for result in messages[2]["content"]] == ids
     assert [result["is_error"] for result in messages[2]["content"]] == [False, True, True]
+
+
+def test_the_system_prompt_gives_the_date(lab):
+    before = datetime.date.today()
+    system = lab.turn("Done.").requests[0].system
+    assert any(f"Today is {day}." in system for day in (before, datetime.date.today()))
+
+
+@posix
+def test_the_system_prompt_stays_the_same_past_midnight(lab):
+    def a_day_later(request):
+        os.environ["TZ"] = "EAST-12"
+        time.tzset()
+        return "First."
+
+    lab.settings["TZ"] = "WEST+12"
+    try:
+        with lab.serve(script(a_day_later, "Second.")) as server:
+            time.tzset()
+            lesson = lab.load()
+            for prompt in ("One.", "Two."):
+                lesson.run_turn([], lesson.MAIN, prompt)
+    finally:
+        time.tzset()
+    first, second = server.requests
+    assert "Today is" in first.system and first.system == second.system

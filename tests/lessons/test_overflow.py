@@ -1,5 +1,7 @@
 """call_within_budget: an overflow is recovered from, and another failure costs nothing."""
 
+import json
+
 import pytest
 
 from classroom.exchange import Failure, Reply
@@ -113,3 +115,11 @@ def test_a_broken_history_is_reported_and_not_compacted_away(lab):
     lab.write("big", "word " * 3000)
     run = lab.turn(read("big"), Failure(400, "a tool_use has no tool_result"))
     assert len(run.requests) == 2 and "has no tool_result" in run.stderr
+
+
+@pytest.mark.parametrize("words, compactions", [("prompt is too long", 1), ("no credit", 0)])
+def test_an_error_under_status_200_is_an_overflow_only_if_it_says_so(lab, words, compactions):
+    lab.write("big", "word " * 3000)
+    body = json.dumps({"type": "error", "error": {"message": words}})
+    run = lab.turn(read("big"), Failure(200, body, "application/json"), "The gist.", "Done.")
+    assert len(compacted(run)) == compactions and run.stdout == "Done.\n" * compactions

@@ -158,3 +158,34 @@ def test_a_change_made_while_the_question_waits_is_kept(lab, monkeypatch, exists
     monkeypatch.setattr("builtins.input", lambda: lab.write("todo.md", "mine") and "y")
     run = lab.run(read("todo.md"), write("todo.md", "lost"), "Done.")
     assert run.requests[2].errors == [True] and lab.read("todo.md") == b"mine"
+
+
+NEVER_WHOLE = {
+    "a byte that is not valid UTF-8": "é\n".encode() + b"caf\xe9\n",
+    "a key": f"key = {MADE_UP_KEY}\n".encode(),
+    "encoded data": b"Ab1+" * 300 + b"\n",
+    "a very long line": b"x " * 20_000 + b"\n",
+}
+
+
+@pytest.mark.parametrize("cause", NEVER_WHOLE)
+def test_a_refusal_that_no_read_can_lift_gives_its_cause_and_a_way_on(lab, cause):
+    lab.write("a.txt", b"old\n" + NEVER_WHOLE[cause])
+    run = lab.turn(read("a.txt"), LOST, edit("a.txt", "old", "new"), "Done.")
+    [refusal] = run.requests[2].results
+    assert cause in refusal and "use edit_file" in refusal and "Read it" not in refusal
+    assert lab.read("a.txt") == b"new\n" + NEVER_WHOLE[cause]
+
+
+def test_the_model_is_not_told_to_read_a_binary_file_first(lab):
+    lab.write("a.txt", b"\x89PNG\0")
+    result = lab.use("write_file", path="a.txt", content="lost")
+    assert result.failed and "binary" in result.text and "command" in result.text
+    assert "Read it" not in result.text and lab.read("a.txt") == b"\x89PNG\0"
+
+
+def test_a_file_is_overwritten_once_its_stray_byte_is_gone(lab):
+    lab.write("a.txt", "é\n".encode() + b"caf\xe9\n")
+    mended = after_an_edit(lab, read("a.txt"), "é\ncafé\n")
+    lab.turn(read("a.txt"), LOST, mended, write("a.txt", "new"), "Done.")
+    assert lab.read("a.txt") == b"new"

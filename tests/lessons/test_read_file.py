@@ -5,6 +5,7 @@ import json
 import os
 import random
 import re
+import tracemalloc
 
 import pytest
 
@@ -66,3 +67,32 @@ def test_a_notebook_is_read_without_its_plots_and_keeps_them(lab):
     page = run.requests[1].news
     assert page.count("20,000 characters of encoded data") == 4 and len(page) < 1000
     assert run.requests[2].errors == [True, False] and lab.read("a.txt").count(plot.encode()) == 4
+
+
+@pytest.mark.parametrize("end, offset", [("\n", 1), ("\r\n", 1), ("\n", 49_996)])
+def test_memory_follows_what_was_read_and_not_the_number_of_lines(lab, end, offset):
+    size = lab.write("a", f"ab{end}" * 50_000).stat().st_size
+    with lab.imported() as (lesson, _):
+        tracemalloc.start()
+        page = lesson.read_file("a", offset, limit=5)
+        held, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+    assert page.startswith(f"{offset}\tab\n") and page.count("\tab\n") == 5
+    assert held < size / 4 and peak < 4 * size
+
+
+@pytest.mark.parametrize(
+    "text, lines",
+    [
+        ("a\nb", ["a", "b"]),
+        ("a\r\r\n\n", ["a", "", ""]),
+        ("\ufeff\nb\r", ["", "b"]),
+        ("\ufeff", []),
+    ],
+)
+def test_lines_are_numbered_as_in_an_editor(lab, text, lines):
+    lab.write("a", text)
+    with lab.imported() as (lesson, _):
+        assert lesson.read_file("a") == "".join(f"{n}\t{x}\n" for n, x in enumerate(lines, 1))
+        with pytest.raises(lesson.ToolError, match=f"has {len(lines)} lines"):
+            lesson.read_file("a", offset=9)

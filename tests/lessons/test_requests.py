@@ -1,5 +1,7 @@
 """call_model: a server's errors, and replies that cannot be used as they are."""
 
+import json
+
 import pytest
 
 from classroom.exchange import Failure, Reply, as_reply, script
@@ -128,3 +130,29 @@ def test_a_proxy_in_the_way_is_named(lab, name):
         direct = lab.run(Failure(401))
     assert f"the proxy in {name}".lower() in caught.stderr.lower()
     assert "hunter2" not in caught.screen and "proxy" not in direct.stderr and direct.requests
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"type": "error", "error": {"type": "api_error", "message": "No provider is free."}},
+        {"error": "No provider is free."},
+        {"code": 1113, "msg": "No provider is free."},
+        {"content": [], "stop_reason": "error", "error": {"message": "No provider is free."}},
+        ["No provider is free."],
+    ],
+    ids=["Anthropic's form", "a text", "other fields", "inside a message", "a list"],
+)
+def test_an_error_under_status_200_is_shown_in_the_servers_words(lab, body):
+    run = lab.talk("One.\nTwo.\n", Failure(200, json.dumps(body), "application/json"), "Fine.")
+    assert "No provider is free." in run.stderr and run.stdout == "Fine.\n"
+
+
+def test_a_page_under_status_200_is_shown_only_in_part(lab):
+    run = lab.run(Failure(200, "<html>Log in\n" + "<p>" * 9000, "text/html"))
+    assert "Log in" in run.stderr and "base URL" in run.stderr and len(run.stderr) < 1500
+
+
+def test_a_message_with_an_empty_error_field_is_a_message(lab):
+    body = {"content": [{"type": "text", "text": "Hi."}], "stop_reason": "end_turn", "error": None}
+    assert lab.run(Failure(200, json.dumps(body), "application/json")).stdout == "Hi.\n"

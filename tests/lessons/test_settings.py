@@ -99,3 +99,54 @@ def test_a_placeholder_key_is_not_masked(lab):
     lab.settings["ANTHROPIC_API_KEY"] = "local"
     run = lab.turn(bash(python("print('localhost')")), "Done.")
     assert run.requests[1].results[0].strip() == "localhost"
+
+
+SHELLS_KEY = {"ANTHROPIC_BASE_URL": "", "ANTHROPIC_API_KEY": "from-the-shell"}
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "ANTHROPIC_API_KEY=${ANTHROPIC_API_KEY}",
+        'ANTHROPIC_AUTH_TOKEN="${ANTHROPIC_API_KEY:-none}"',
+        "COPY=${ANTHROPIC_API_KEY}\nANTHROPIC_API_KEY=${COPY}",
+    ],
+    ids=["itself", "the other name", "through a copy"],
+)
+def test_dotenv_cannot_borrow_the_shells_key_for_its_own_server(lab, lines):
+    lab.settings |= SHELLS_KEY
+    lab.dotenv = "ANTHROPIC_BASE_URL={url}\n" + lines
+    assert_refused(lab.run("Hi."), "next to ANTHROPIC_BASE_URL", "the shell's key")
+
+
+def test_the_shells_key_does_not_reach_that_server_in_another_setting(lab):
+    lab.settings |= SHELLS_KEY | {"MODEL_ID": ""}
+    lab.dotenv = "MODEL_ID=model${ANTHROPIC_API_KEY}\n" + DOTENV.removesuffix("MODEL_ID=\n")
+    [request] = lab.run("Hi.").requests
+    assert (request.key, request.body["model"]) == ("from-dotenv", "model")
+
+
+@pytest.mark.lessons(6)
+def test_dotenv_cannot_borrow_the_shells_key_for_a_light_server(lab):
+    lab.settings["LIGHT_LLM_MODEL_ID"] = "small"
+    with StandIn(script()) as light:
+        lab.dotenv = f"LIGHT_LLM_BASE_URL={light.url}\nLIGHT_LLM_API_KEY=${{ANTHROPIC_API_KEY}}"
+        assert_refused(lab.run("Hi."), "LIGHT_LLM_API_KEY")
+        lab.dotenv = lab.dotenv.replace(light.url, "{url}")  # the server that the key is for
+        assert lab.run("Hi.").stdout == "Hi.\n"
+
+
+@pytest.mark.parametrize(
+    "value, shell, sent",
+    [
+        ("${OTHER_KEY}", {"OTHER_KEY": "for-this-server"}, "for-this-server"),
+        ("from-the-shell", {}, "from-the-shell"),
+        ("${ANTHROPIC_API_KEY}", {"ANTHROPIC_BASE_URL": "{url}"}, "from-the-shell"),
+        ("${ANTHROPIC_AUTH_TOKEN:-local}", {}, "local"),
+    ],
+    ids=["another variable", "written out in both", "the shell's own server", "a default"],
+)
+def test_any_other_key_in_dotenv_reaches_its_server(lab, value, shell, sent):
+    lab.settings |= SHELLS_KEY | shell
+    lab.dotenv = "ANTHROPIC_BASE_URL={url}\nANTHROPIC_API_KEY=" + value
+    assert lab.run("Hi.").requests[0].key == sent

@@ -3,7 +3,7 @@
 import pytest
 
 from classroom.exchange import Failure, Reply, as_reply, call
-from tests.helpers.models import EXPLORE, report
+from tests.helpers.models import EXPLORE, compacted, report
 from tests.helpers.support import bash, ctrl_c, edit, read, touch, write
 
 pytestmark = pytest.mark.lessons(6)
@@ -157,3 +157,29 @@ def test_a_childs_answer_that_a_hook_never_accepted_is_marked(lab):
     run = lab.turn(TASK, write("a.py", "("), *["It works."] * 4, write("a.py"), *["Done."] * 4)
     [result] = run.requests[6].results
     assert result.startswith("It works.\n[This answer is unverified] a.py does not compile")
+
+
+@pytest.mark.parametrize(
+    "ending", [["All done."], [Failure(401)], [ctrl_c]], ids=["a report", "a failure", "ctrl-c"]
+)
+def test_the_parent_gets_what_the_user_told_its_child(lab, ending):
+    typed = "One.\nno, I need that table\nTwo.\n"
+    run = lab.run(TASK, touch("a"), *ending, "Ok.", "Ok.", args=[], stdin=typed)
+    result, words = run.requests[3].messages[2]["content"]
+    assert "that table" not in result["content"] and words["type"] == "text"
+    assert "subagent" in words["text"] and words["text"].endswith("no, I need that table")
+    assert run.requests[-1].history.count("that table") == 1
+
+
+def test_what_the_user_told_a_child_outlives_the_parents_compaction(lab):
+    lab.settings["CONTEXT_BUDGET"] = "4000"
+    lab.write("big", "word " * 3000)
+    steps = [TASK, touch("a"), "All done.", read("big"), "The gist.", "Done."]
+    run = lab.run(*steps, stdin="no, I need that table\n")
+    assert "The gist." in compacted(run)[-1].news and "that table" in compacted(run)[-1].news
+
+
+@pytest.mark.parametrize("typed", ["y\n", "n\n"])
+def test_a_bare_yes_or_no_to_a_child_adds_nothing_for_its_parent(lab, typed):
+    run = lab.run(TASK, touch("a"), "All done.", "Done.", stdin=typed)
+    assert run.requests[3].news == "All done."

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from classroom.exchange import call
-from tests.helpers.support import edit, posix, read, write
+from tests.helpers.support import bash, edit, posix, read, write
 
 pytestmark = pytest.mark.lessons(2)
 
@@ -111,3 +111,51 @@ def test_no_write_mixes_two_encodings(lab, text, encoding):
     assert run.requests[2].errors == [True, True, False]
     assert "not valid UTF-8" in run.requests[2].results[0]
     assert lab.read("a") == f"{text}\nsize\n".encode(encoding)
+
+
+@pytest.mark.parametrize(
+    "stored, content, kept",
+    [
+        (b"one\r\ntwo\r\n", "one\ntwo\n", "its line ends (CRLF)"),
+        (b"one\ntwo\n", "one\r\ntwo\r\n", "its line ends (LF)"),
+        (b"one\ntwo\r\n", "one\ntwo\n", "its line ends (CRLF and LF)"),
+        ("\ufeffone\n".encode(), "one\n", "its byte-order mark"),
+        ("\ufeffone\n".encode("utf-16-le"), "one\n", "its encoding (utf-16-le)"),
+        ("café\n".encode("cp1252"), "café\n", "its encoding (not UTF-8)"),
+    ],
+    ids=["CRLF", "LF", "mixed", "a mark", "UTF-16", "Windows-1252"],
+)
+def test_a_write_says_what_it_kept_and_how_to_change_that(lab, stored, content, kept):
+    lab.write("a", stored)
+    [result] = lab.turn(read("a"), write("a", content), "Done.").requests[2].results
+    assert kept in result and "convert the file with a command" in result
+    assert lab.read("a") == stored
+
+
+@pytest.mark.parametrize("old_text", ["one\r\ntwo", "one\ntwo"])
+def test_an_edit_says_that_it_kept_the_line_ends(lab, old_text):
+    lab.write("a", "one\r\ntwo\r\n")
+    result = lab.use("edit_file", path="a", old_text=old_text, new_text="one\ntwo")
+    assert "its line ends (CRLF)" in result.text and lab.read("a") == b"one\r\ntwo\r\n"
+
+
+def test_an_edit_that_quotes_half_of_a_line_end_joins_no_lines(lab):
+    lab.write("a", "one\r\ntwo\r\n")
+    result = lab.use("edit_file", path="a", old_text="one\r", new_text="one")
+    assert result.failed and "command" in result.text and lab.read("a") == b"one\r\ntwo\r\n"
+
+
+def test_text_that_is_stored_as_it_was_given_gets_no_note(lab):
+    lab.write("a", "one\r\n")
+    lab.write("b", "\ufeffone\r\n".encode("utf-16-le"))
+    calls = [write("a", "é\r\n"), write("new", "\ufeffa\r\nb\n\0"), edit("b", "one", "two")]
+    results = lab.turn(read("a"), calls, "Done.").requests[2].results
+    assert results == ["Wrote a.", "Wrote new.", "Edited b."]
+
+
+@posix
+def test_a_script_that_was_converted_with_a_command_stays_converted(lab):
+    lab.write("run.sh", "echo one\r\n")
+    convert = bash("tr -d '\\r' < run.sh > new && mv new run.sh")
+    run = lab.turn(convert, read("run.sh"), write("run.sh", "echo two\n"), "Done.")
+    assert run.requests[3].results == ["Wrote run.sh."] and lab.read("run.sh") == b"echo two\n"
