@@ -1,6 +1,7 @@
 """Lesson 1: a model, one tool and a loop make an agent.
 
-Read from agent_loop on, and stop at the ==== banner. The rest is a toolbox."""
+This is the reference, which handles the hard cases. The lesson itself is minimal.py in this folder.
+Here, read from agent_loop on. Stop at the ==== banner: the rest is a toolbox."""
 
 from __future__ import annotations
 

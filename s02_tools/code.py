@@ -1,6 +1,7 @@
 """Lesson 2: a table of tools, and file tools that stay in the workspace.
 
-Read the section "Tools". Stop at the ==== banner: the rest is a toolbox."""
+This is the reference, which handles the hard cases. The lesson itself is minimal.py in this folder.
+Here, read the section "Tools". Stop at the ==== banner: the rest is a toolbox."""
 
 from __future__ import annotations
 

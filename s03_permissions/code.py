@@ -1,6 +1,7 @@
 """Lesson 3: each tool call is allowed, denied, or left for the user to decide.
 
-Read the section "Permissions". Stop at the ==== banner: the rest is a toolbox."""
+This is the reference, which handles the hard cases. The lesson itself is minimal.py in this folder.
+Here, read the section "Permissions". Stop at the ==== banner: the rest is a toolbox."""
 
 from __future__ import annotations
 
@@ -232,6 +233,7 @@ def check_permission(agent: Agent, call: Json) -> str | None:
         return f"denied: {call['name']} is not allowed in read-only mode."
     if problem := would_fail(call):  # then there is nothing to ask
         return problem
+    # pass_on_denial also keeps any words of the user's. answering_every_call then sends them.
     return None if user_approves(call) else pass_on_denial(call, agent)
 
 

@@ -1,6 +1,7 @@
 """Lesson 4: hooks add rules from outside the loop.
 
-Read agent_loop and "Hooks". Stop at the ==== banner: the rest is a toolbox."""
+This is the reference, which handles the hard cases. The lesson itself is minimal.py in this folder.
+Here, read agent_loop and "Hooks". Stop at the ==== banner: the rest is a toolbox."""
 
 from __future__ import annotations
 
@@ -32,6 +33,7 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
             calls = [block for block in content if block["type"] == "tool_use"]
             if not calls:
                 objection = first_objection("Stop", agent, text)
+                # may_send_back also prints the objection. At its limit, it marks the answer.
                 if objection and may_send_back(agent, text, objection, sent_back):
                     sent_back += 1
                     messages.append(user_message(objection))
@@ -125,8 +127,7 @@ def run_tool(call: Json, agent: Agent) -> Json:
     with calling(call, agent):  # tells the tools which agent is using them
         refusal = check_call(call, agent) or first_objection("PreToolUse", agent, call)
         if refusal:
-            text = noting_repeats(call, f"Error: {refusal}", agent)
-            result = tool_result(call, text, is_error=True)
+            result = tool_result(call, f"Error: {refusal}", is_error=True)
         else:
             handler = agent.tools[call["name"]].handler
             try:
@@ -137,6 +138,7 @@ def run_tool(call: Json, agent: Agent) -> Json:
                 replacement = run_hook("PostToolUse", hook, agent, call, result)
                 if replacement is not None:
                     result = tool_result(call, replacement, result["is_error"])
+    result["content"] = noting_repeats(call, result["content"], agent)  # a stuck model is told
     record_result(call, result, agent, refusal)
     show_result(call, result, agent, refusal)
     return result
@@ -248,6 +250,7 @@ def check_permission(agent: Agent, call: Json) -> str | None:
         return f"denied: {call['name']} is not allowed in read-only mode."
     if problem := would_fail(call):  # then there is nothing to ask
         return problem
+    # pass_on_denial also keeps any words of the user's. answering_every_call then sends them.
     return None if user_approves(call) else pass_on_denial(call, agent)
 
 
@@ -718,14 +721,6 @@ def noting_repeats(call: Json, text: str, agent: Agent) -> str:
         return text
     show("[The model is repeating itself, and has been told so.]", YELLOW)
     return text + note
-
-
-def _point_out_repeats(agent: Agent, call: Json, result: Json) -> str:
-    """A PostToolUse hook: a model that is stuck repeats itself, and does not notice."""
-    return noting_repeats(call, result["content"], agent)
-
-
-register_hook("PostToolUse", _point_out_repeats)
 
 
 def user_prompt(prompt: str, agent: Agent) -> Json:

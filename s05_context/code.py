@@ -1,6 +1,7 @@
 """Lesson 5: measure the context, cache it, and compact it before it overflows.
 
-Read the section "Context". Stop at the ==== banner: the rest is a toolbox."""
+This is the reference, which handles the hard cases. The lesson itself is minimal.py in this folder.
+Here, read the section "Context". Stop at the ==== banner: the rest is a toolbox."""
 
 from __future__ import annotations
 
@@ -32,6 +33,7 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
             calls = [block for block in content if block["type"] == "tool_use"]
             if not calls:
                 objection = first_objection("Stop", agent, text)
+                # may_send_back also prints the objection. At its limit, it marks the answer.
                 if objection and may_send_back(agent, text, objection, sent_back):
                     sent_back += 1
                     messages.append(user_message(objection))
@@ -126,8 +128,7 @@ def run_tool(call: Json, agent: Agent) -> Json:
     with calling(call, agent):  # tells the tools which agent is using them
         refusal = check_call(call, agent) or first_objection("PreToolUse", agent, call)
         if refusal:
-            text = noting_repeats(call, f"Error: {refusal}", agent)
-            result = tool_result(call, text, is_error=True)
+            result = tool_result(call, f"Error: {refusal}", is_error=True)
         else:
             handler = agent.tools[call["name"]].handler
             try:
@@ -138,6 +139,7 @@ def run_tool(call: Json, agent: Agent) -> Json:
                 replacement = run_hook("PostToolUse", hook, agent, call, result)
                 if replacement is not None:
                     result = tool_result(call, replacement, result["is_error"])
+    result["content"] = noting_repeats(call, result["content"], agent)  # a stuck model is told
     record_result(call, result, agent, refusal)
     show_result(call, result, agent, refusal)
     return result
@@ -249,6 +251,7 @@ def check_permission(agent: Agent, call: Json) -> str | None:
         return f"denied: {call['name']} is not allowed in read-only mode."
     if problem := would_fail(call):  # then there is nothing to ask
         return problem
+    # pass_on_denial also keeps any words of the user's. answering_every_call then sends them.
     return None if user_approves(call) else pass_on_denial(call, agent)
 
 
@@ -330,7 +333,9 @@ def ask_for_summary(messages: list[Json], agent: Agent) -> str:
 
 def call_within_budget(messages: list[Json], agent: Agent) -> list[Json]:
     """Compact before the budget is reached, and again if the server's window proves smaller."""
-    while True:  # it goes round only if `attempt` catches an overflow
+    while True:
+        # After any error, `attempt` undoes the compaction. It swallows an overflow, and so the
+        # loop goes round. It raises any other error.
         with attempt(messages, agent):  # which also lowers the budget
             if context_size(messages, agent) > 0.8 * agent.context_budget:
                 compact(messages, agent)
@@ -980,14 +985,6 @@ def noting_repeats(call: Json, text: str, agent: Agent) -> str:
         return text
     show("[The model is repeating itself, and has been told so.]", YELLOW)
     return text + note
-
-
-def _point_out_repeats(agent: Agent, call: Json, result: Json) -> str:
-    """A PostToolUse hook: a model that is stuck repeats itself, and does not notice."""
-    return noting_repeats(call, result["content"], agent)
-
-
-register_hook("PostToolUse", _point_out_repeats)
 
 
 def user_prompt(prompt: str, agent: Agent) -> Json:

@@ -1,6 +1,7 @@
 """Lesson 6: a subagent works in a fresh context and hands back only its answer.
 
-Read the section "Subagents". Stop at the ==== banner: the rest is part 2 and a toolbox."""
+This is the reference, which handles the hard cases. The lesson itself is minimal.py in this folder.
+Here, read the section "Subagents". Stop at the ==== banner: the rest is part 2 and a toolbox."""
 
 from __future__ import annotations
 
@@ -32,6 +33,7 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
             calls = [block for block in content if block["type"] == "tool_use"]
             if not calls:
                 objection = first_objection("Stop", agent, text)
+                # may_send_back also prints the objection. At its limit, it marks the answer.
                 if objection and may_send_back(agent, text, objection, sent_back):
                     sent_back += 1
                     messages.append(user_message(objection))
@@ -127,18 +129,19 @@ def run_tool(call: Json, agent: Agent) -> Json:
     with calling(call, agent):  # tells the tools which agent is using them
         refusal = check_call(call, agent) or first_objection("PreToolUse", agent, call)
         if refusal:
-            text = noting_repeats(call, f"Error: {refusal}", agent)
-            result = tool_result(call, text, is_error=True)
+            result = tool_result(call, f"Error: {refusal}", is_error=True)
         else:
             handler = agent.tools[call["name"]].handler
             try:
                 result = tool_result(call, handler(**call["input"]))
             except Exception as error:
                 result = tool_result(call, f"Error: {error}", is_error=True)
+            agent.tool_usage[call["name"]] += 1
             for hook in HOOKS["PostToolUse"]:
                 replacement = run_hook("PostToolUse", hook, agent, call, result)
                 if replacement is not None:
                     result = tool_result(call, replacement, result["is_error"])
+    result["content"] = noting_repeats(call, result["content"], agent)  # a stuck model is told
     record_result(call, result, agent, refusal)
     show_result(call, result, agent, refusal)
     return result
@@ -250,6 +253,7 @@ def check_permission(agent: Agent, call: Json) -> str | None:
         return f"denied: {call['name']} is not allowed in read-only mode."
     if problem := would_fail(call):  # then there is nothing to ask
         return problem
+    # pass_on_denial also keeps any words of the user's. answering_every_call then sends them.
     return None if user_approves(call) else pass_on_denial(call, agent)
 
 
@@ -302,6 +306,7 @@ def check_syntax(agent: Agent, answer: str) -> str | None:
 register_hook("PreToolUse", check_permission)
 register_hook("PostToolUse", note_written)
 register_hook("Stop", check_syntax)
+# Part 2 adds two Stop hooks: check_contract, and verify_work if its flag is given.
 
 
 # ---- Context -------------------------------------------------------------------------------------
@@ -331,7 +336,9 @@ def ask_for_summary(messages: list[Json], agent: Agent) -> str:
 
 def call_within_budget(messages: list[Json], agent: Agent, last_call: bool = False) -> list[Json]:
     """Compact before the budget is reached, and again if the server's window proves smaller."""
-    while True:  # it goes round only if `attempt` catches an overflow
+    while True:
+        # After any error, `attempt` undoes the compaction. It swallows an overflow, and so the
+        # loop goes round. It raises any other error, and LimitReached if a child's tokens are spent.
         with attempt(messages, agent, last_call):  # which also lowers the budget
             if context_size(messages, agent) > 0.8 * agent.context_budget:
                 compact(messages, agent)
@@ -354,6 +361,8 @@ def run_subagent(prompt: str, profile: Profile | None = None, description: str =
             child.answer = agent_loop(messages, child) or "(no summary)"
         except LimitReached as limit:
             child.answer = wrap_up(messages, child, limit.reason)  # a last call, with tools off
+    # Leaving the `with` rewrites child.answer: a report is checked, and a warning may be added.
+    # It also gives the parent a record of the child's changes, and what the user told the child.
     return child.answer
 
 
@@ -763,11 +772,6 @@ def _log_ending(child: Agent, link: Json, seconds: float) -> None:
     show(f"[Subagent done] {child.terminal_reason}: {work}, {cost}", YELLOW)
 
 
-def _count_call(agent: Agent, call: Json, result: Json) -> None:
-    agent.tool_usage[call["name"]] += 1
-
-
-register_hook("PostToolUse", _count_call)
 LIGHT_ENDPOINT = ("LIGHT_LLM_BASE_URL", "LIGHT_LLM_API_KEY")
 
 
@@ -1408,14 +1412,6 @@ def noting_repeats(call: Json, text: str, agent: Agent) -> str:
         return text
     show("[The model is repeating itself, and has been told so.]", YELLOW)
     return text + note
-
-
-def _point_out_repeats(agent: Agent, call: Json, result: Json) -> str:
-    """A PostToolUse hook: a model that is stuck repeats itself, and does not notice."""
-    return noting_repeats(call, result["content"], agent)
-
-
-register_hook("PostToolUse", _point_out_repeats)
 
 
 def user_prompt(prompt: str, agent: Agent) -> Json:

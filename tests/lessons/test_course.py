@@ -171,3 +171,14 @@ def test_links_in_the_docs_lead_somewhere():
         prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", page.read_text(encoding="utf-8"))
         for target in re.findall(r"\]\((?!http)([^)#]+)", prose):
             assert (page.parent / target).exists(), f"{page}: {target}"
+
+
+def test_a_lesson_says_that_it_is_the_reference_and_points_to_the_small_file(number):
+    docstring = ast.get_docstring(ast.parse(lesson_source(number)))
+    assert "reference" in docstring and "minimal.py" in docstring
+
+
+def test_the_top_names_every_hook_that_is_registered(number):
+    hooks = re.findall(r'register_hook\("\w+", (\w+)\)', lesson_source(number))
+    assert bool(hooks) == (number >= 4)
+    assert [name for name in hooks if name not in top(lesson_source(number))] == []
