@@ -341,15 +341,11 @@ def accept(reply: Json) -> list[Json]:
         if reason == "max_tokens":
             why = f"A reply may have {MAX_TOKENS:,} tokens (MAX_TOKENS): work in smaller parts."
         raise TurnFailed(reason, f"The reply did not finish ({reason}), so none was used. {why}")
-    content = [block for block in reply["content"] if not _is_blank_text(block)]
+    content = [block for block in reply["content"] if block["type"] != "text" or text_of([block])]
     while content and content[-1]["type"].endswith("thinking"):  # a message may not end in one
         content.pop()
     _mend_calls(_calls_in(content))
     return content
-
-
-def _is_blank_text(block: Json) -> bool:
-    return block["type"] == "text" and not text_of([block])
 
 
 def _mend_calls(calls: list[Json]) -> None:
@@ -396,7 +392,10 @@ _NOBODY_IS_THERE = {
 
 def run_in_shell(command: str, log: IO[bytes]) -> str | None:
     """Run a command to its end, or kill it with all that it started. Says what went wrong."""
-    with _output_into(log) as output, _script_of(command) as script:
+    with _output_into(log) as output, tempfile.TemporaryFile() as script:
+        script.write(command.encode() if BASH else b"")
+        script.flush()  # a full disk raises here, so that half a command is never run
+        script.seek(0)
         # Bash reads the command from its input: as an argument, Windows would mangle it.
         # $(cat) runs first, and takes that input. The command itself then gets none.
         program = _in_bash('eval "$(cat)" </dev/null') if BASH else command
@@ -427,17 +426,6 @@ def _command_environment() -> dict[str, str]:
     for_python = {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}  # print as to a terminal
     inherited = {name: value for name, value in os.environ.items() if name not in KEY_NAMES}
     return for_python | inherited | _NOBODY_IS_THERE
-
-
-@contextlib.contextmanager
-def _script_of(command: str) -> Iterator[IO[bytes]]:
-    """A temporary file that holds all of the command, for bash. Another shell gets an empty one."""
-    data = command.encode() if BASH else b""
-    with tempfile.TemporaryFile(buffering=0) as script:
-        if script.write(data) != len(data):
-            raise ToolError("nothing was run: the temporary folder has no room for the command.")
-        script.seek(0)
-        yield script
 
 
 @contextlib.contextmanager

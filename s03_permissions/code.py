@@ -113,6 +113,7 @@ class ToolError(Exception):
 def run_tool(call: Json, agent: Agent) -> Json:
     show_call(call, agent)
     with calling(call, agent):  # tells the tools which agent is using them
+        # check_call also mends a slip in the input, such as "3" for 3.
         refusal = check_call(call, agent) or check_permission(agent, call)
         if refusal:
             result = tool_result(call, f"Error: {refusal}", is_error=True)
@@ -182,7 +183,7 @@ def resolve(path: str) -> Path:
 @tool(path=TEXT, offset=INTEGER, limit=INTEGER)
 def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
     """Read a text file: up to `limit` numbered lines, from line `offset` (the first is 1)."""
-    return read_page(resolve(path), offset, limit)
+    return read_page(resolve(path), offset, limit)  # which notes what was read, for write_file
 
 
 @tool(path=TEXT, content=TEXT)
@@ -486,15 +487,11 @@ def accept(reply: Json) -> list[Json]:
         if reason == "max_tokens":
             why = f"A reply may have {MAX_TOKENS:,} tokens (MAX_TOKENS): work in smaller parts."
         raise TurnFailed(reason, f"The reply did not finish ({reason}), so none was used. {why}")
-    content = [block for block in reply["content"] if not _is_blank_text(block)]
+    content = [block for block in reply["content"] if block["type"] != "text" or text_of([block])]
     while content and content[-1]["type"].endswith("thinking"):  # a message may not end in one
         content.pop()
     _mend_calls(_calls_in(content))
     return content
-
-
-def _is_blank_text(block: Json) -> bool:
-    return block["type"] == "text" and not text_of([block])
 
 
 def _mend_calls(calls: list[Json]) -> None:
@@ -942,11 +939,8 @@ def _only_match(file: Path, text: str, old_text: str) -> re.Match[str]:
         raise ToolError(f"old_text was not found in {path}. Read the file and copy it exactly.")
     if len(found) > 1:
         numbers = [len(LINE_END.split(text[: each.start()])) for each in found]
-        where = ", ".join(map(str, numbers))
-        if pattern.search(text, position):
-            where += " and more"
-        problem = f"old_text occurs more than once in {path}, at lines {where}."
-        raise ToolError(f"{problem} Include more lines around it.")
+        where = f"{path}, for example at lines {', '.join(map(str, numbers))}"
+        raise ToolError(f"old_text occurs more than once in {where}. Include more lines around it.")
     return found[0]
 
 
@@ -1103,21 +1097,14 @@ def find_paths(pattern: str) -> str:
             found.append(f"{name}/")
         elif not is_folder and not only_folders:
             found.append(name)
-    if not found:
-        _check_understood(pattern)
+    is_foreign = re.search(r"\{.*\}|\(.*\|.*\)|!\(|^!|\\", pattern.replace(os.sep, "/"))
+    if is_foreign and not found:  # other programs know {a,b}, (a|b), !a and \, but we do not
+        raise ToolError("this pattern is not understood. Use only *, ?, [abc], ** and /.")
     if any("**" in part and part != "**" for part in wanted):
         left_out.problems.append("Here ** was taken as *. For any depth, write **/*.py.")
     skipped = left_out.on_purpose.items()
     left_out.on_purpose = {path: why for path, why in skipped if _could_match(path, wanted)}
     return _with_notes("\n".join(found), left_out)
-
-
-def _check_understood(pattern: str) -> None:
-    """Other programs know {a,b}, (a|b) and !a. Here they would match only those very letters."""
-    has_foreign_syntax = re.search(r"\{.*\}|\(.*\|.*\)|!\(|^!", pattern)
-    has_foreign_slash = "\\" in pattern and os.sep == "/"
-    if has_foreign_syntax or has_foreign_slash:
-        raise ToolError("this pattern is not understood. Use only *, ?, [abc], ** and /.")
 
 
 def matches(parts: list[str], pattern: list[str]) -> bool:
@@ -1209,8 +1196,8 @@ def _files_and_folders(
     if ignored is None or os.path.exists(root / ".git"):  # a repository may hold another
         ignored = _ignored_by_git(root, left_out)
     for entry in entries:
-        if _is_a_record(entry):
-            continue
+        if entry.name in (".git", ".traces"):
+            continue  # nobody expects these to be searched, so no note names them
         if reason := _reason_to_skip(entry, ignored):
             left_out.on_purpose[entry.path] = reason
             continue
@@ -1230,11 +1217,6 @@ def _reason_to_skip(entry: os.DirEntry[str], ignored: set[str]) -> str | None:
     if entry.name in SKIPPED or is_foreign_folder:
         return "as installed or generated"
     return None
-
-
-def _is_a_record(entry: os.DirEntry[str]) -> bool:
-    """A folder that is about the project, and no part of it. Nobody expects it to be searched."""
-    return entry.name in (".git", ".traces")
 
 
 def is_project_folder(folder: Path) -> bool:
@@ -1287,7 +1269,10 @@ _NOBODY_IS_THERE = {
 
 def run_in_shell(command: str, log: IO[bytes]) -> str | None:
     """Run a command to its end, or kill it with all that it started. Says what went wrong."""
-    with _output_into(log) as output, _script_of(command) as script:
+    with _output_into(log) as output, tempfile.TemporaryFile() as script:
+        script.write(command.encode() if BASH else b"")
+        script.flush()  # a full disk raises here, so that half a command is never run
+        script.seek(0)
         # Bash reads the command from its input: as an argument, Windows would mangle it.
         # $(cat) runs first, and takes that input. The command itself then gets none.
         program = _in_bash('eval "$(cat)" </dev/null') if BASH else command
@@ -1318,17 +1303,6 @@ def _command_environment() -> dict[str, str]:
     for_python = {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}  # print as to a terminal
     inherited = {name: value for name, value in os.environ.items() if name not in KEY_NAMES}
     return for_python | inherited | _NOBODY_IS_THERE
-
-
-@contextlib.contextmanager
-def _script_of(command: str) -> Iterator[IO[bytes]]:
-    """A temporary file that holds all of the command, for bash. Another shell gets an empty one."""
-    data = command.encode() if BASH else b""
-    with tempfile.TemporaryFile(buffering=0) as script:
-        if script.write(data) != len(data):
-            raise ToolError("nothing was run: the temporary folder has no room for the command.")
-        script.seek(0)
-        yield script
 
 
 @contextlib.contextmanager

@@ -85,7 +85,7 @@ def user_message(text: str) -> Json:
 def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
     """Answer one prompt, and say whether that worked."""
     with surviving_failure(messages, agent, prompt):  # it ends the turn, not the conversation
-        messages.append(user_prompt(prompt, agent))
+        messages.append(user_prompt(prompt, agent))  # which also puts it on the agent's record
         for hook in HOOKS["UserPromptSubmit"]:
             addition = run_hook("UserPromptSubmit", hook, agent, prompt)
             if addition and addition.strip():
@@ -126,6 +126,7 @@ class ToolError(Exception):
 def run_tool(call: Json, agent: Agent) -> Json:
     show_call(call, agent)
     with calling(call, agent):  # tells the tools which agent is using them
+        # check_call also mends a slip in the input, such as "3" for 3.
         refusal = check_call(call, agent) or first_objection("PreToolUse", agent, call)
         if refusal:
             result = tool_result(call, f"Error: {refusal}", is_error=True)
@@ -200,7 +201,7 @@ def resolve(path: str) -> Path:
 @tool(path=TEXT, offset=INTEGER, limit=INTEGER)
 def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
     """Read a text file: up to `limit` numbered lines, from line `offset` (the first is 1)."""
-    return read_page(resolve(path), offset, limit)
+    return read_page(resolve(path), offset, limit)  # which notes what was read, for write_file
 
 
 @tool(path=TEXT, content=TEXT)
@@ -316,7 +317,7 @@ def compact(messages: list[Json], agent: Agent) -> None:
     """Replace the whole history. If we changed only a part, the API could reject the rest."""
     summary = ask_for_summary(messages, agent)
     # One message: the prompts word for word, the summary, and any results not yet seen.
-    messages[:] = [recap(summary, messages, agent)]
+    messages[:] = [recap(summary, messages, agent)]  # which also keeps and prints the summary
 
 
 def ask_for_summary(messages: list[Json], agent: Agent) -> str:
@@ -629,15 +630,11 @@ def accept(reply: Json) -> list[Json]:
         if reason == "max_tokens":
             why = f"A reply may have {MAX_TOKENS:,} tokens (MAX_TOKENS): work in smaller parts."
         raise TurnFailed(reason, f"The reply did not finish ({reason}), so none was used. {why}")
-    content = [block for block in reply["content"] if not _is_blank_text(block)]
+    content = [block for block in reply["content"] if block["type"] != "text" or text_of([block])]
     while content and content[-1]["type"].endswith("thinking"):  # a message may not end in one
         content.pop()
     _mend_calls(_calls_in(content))
     return content
-
-
-def _is_blank_text(block: Json) -> bool:
-    return block["type"] == "text" and not text_of([block])
 
 
 def _mend_calls(calls: list[Json]) -> None:
@@ -769,7 +766,10 @@ def attempt(messages: list[Json], agent: Agent) -> Iterator[None]:
         is_first_try = turn.budget_before_retry is None
         is_guess = is_first_try and _might_be_overflow(failure)
         if lower < MIN_BUDGET or not (is_guess or _names_overflow(failure)):
-            _give_up_lower_budget(agent)
+            if turn.budget_before_retry:
+                agent.context_budget = turn.budget_before_retry
+                turn.budget_before_retry = None
+                show("[That did not help. The history and the budget are as they were.]", YELLOW)
             raise
         if is_first_try:
             turn.budget_before_retry = agent.context_budget
@@ -790,13 +790,6 @@ def _might_be_overflow(failure: BaseException) -> bool:
     is_rejection = words.startswith(("BadRequest", "Unprocessable"))
     has_other_cause = any(cause in words for cause in ("tool_", "signature", "cache_control"))
     return is_rejection and not has_other_cause and not _names_overflow(failure)
-
-
-def _give_up_lower_budget(agent: Agent) -> None:
-    if agent._turn.budget_before_retry:
-        agent.context_budget = agent._turn.budget_before_retry
-        agent._turn.budget_before_retry = None
-        show("[That did not help. The history and the budget are as they were.]", YELLOW)
 
 
 def _asks_for_summary(messages: list[Json]) -> bool:
@@ -1390,11 +1383,8 @@ def _only_match(file: Path, text: str, old_text: str) -> re.Match[str]:
         raise ToolError(f"old_text was not found in {path}. Read the file and copy it exactly.")
     if len(found) > 1:
         numbers = [len(LINE_END.split(text[: each.start()])) for each in found]
-        where = ", ".join(map(str, numbers))
-        if pattern.search(text, position):
-            where += " and more"
-        problem = f"old_text occurs more than once in {path}, at lines {where}."
-        raise ToolError(f"{problem} Include more lines around it.")
+        where = f"{path}, for example at lines {', '.join(map(str, numbers))}"
+        raise ToolError(f"old_text occurs more than once in {where}. Include more lines around it.")
     return found[0]
 
 
@@ -1551,21 +1541,14 @@ def find_paths(pattern: str) -> str:
             found.append(f"{name}/")
         elif not is_folder and not only_folders:
             found.append(name)
-    if not found:
-        _check_understood(pattern)
+    is_foreign = re.search(r"\{.*\}|\(.*\|.*\)|!\(|^!|\\", pattern.replace(os.sep, "/"))
+    if is_foreign and not found:  # other programs know {a,b}, (a|b), !a and \, but we do not
+        raise ToolError("this pattern is not understood. Use only *, ?, [abc], ** and /.")
     if any("**" in part and part != "**" for part in wanted):
         left_out.problems.append("Here ** was taken as *. For any depth, write **/*.py.")
     skipped = left_out.on_purpose.items()
     left_out.on_purpose = {path: why for path, why in skipped if _could_match(path, wanted)}
     return _with_notes("\n".join(found), left_out)
-
-
-def _check_understood(pattern: str) -> None:
-    """Other programs know {a,b}, (a|b) and !a. Here they would match only those very letters."""
-    has_foreign_syntax = re.search(r"\{.*\}|\(.*\|.*\)|!\(|^!", pattern)
-    has_foreign_slash = "\\" in pattern and os.sep == "/"
-    if has_foreign_syntax or has_foreign_slash:
-        raise ToolError("this pattern is not understood. Use only *, ?, [abc], ** and /.")
 
 
 def matches(parts: list[str], pattern: list[str]) -> bool:
@@ -1657,8 +1640,8 @@ def _files_and_folders(
     if ignored is None or os.path.exists(root / ".git"):  # a repository may hold another
         ignored = _ignored_by_git(root, left_out)
     for entry in entries:
-        if _is_a_record(entry):
-            continue
+        if entry.name in (".git", ".traces") or entry.path == str(TRACE_DIR):
+            continue  # nobody expects these to be searched, so no note names them
         if reason := _reason_to_skip(entry, ignored):
             left_out.on_purpose[entry.path] = reason
             continue
@@ -1678,11 +1661,6 @@ def _reason_to_skip(entry: os.DirEntry[str], ignored: set[str]) -> str | None:
     if entry.name in SKIPPED or is_foreign_folder:
         return "as installed or generated"
     return None
-
-
-def _is_a_record(entry: os.DirEntry[str]) -> bool:
-    """A folder that is about the project, and no part of it. Nobody expects it to be searched."""
-    return entry.name in (".git", ".traces") or entry.path == str(TRACE_DIR)
 
 
 def is_project_folder(folder: Path) -> bool:
@@ -1735,7 +1713,10 @@ _NOBODY_IS_THERE = {
 
 def run_in_shell(command: str, log: IO[bytes]) -> str | None:
     """Run a command to its end, or kill it with all that it started. Says what went wrong."""
-    with _output_into(log) as output, _script_of(command) as script:
+    with _output_into(log) as output, tempfile.TemporaryFile() as script:
+        script.write(command.encode() if BASH else b"")
+        script.flush()  # a full disk raises here, so that half a command is never run
+        script.seek(0)
         # Bash reads the command from its input: as an argument, Windows would mangle it.
         # $(cat) runs first, and takes that input. The command itself then gets none.
         program = _in_bash('eval "$(cat)" </dev/null') if BASH else command
@@ -1766,17 +1747,6 @@ def _command_environment() -> dict[str, str]:
     for_python = {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1"}  # print as to a terminal
     inherited = {name: value for name, value in os.environ.items() if name not in KEY_NAMES}
     return for_python | inherited | _NOBODY_IS_THERE
-
-
-@contextlib.contextmanager
-def _script_of(command: str) -> Iterator[IO[bytes]]:
-    """A temporary file that holds all of the command, for bash. Another shell gets an empty one."""
-    data = command.encode() if BASH else b""
-    with tempfile.TemporaryFile(buffering=0) as script:
-        if script.write(data) != len(data):
-            raise ToolError("nothing was run: the temporary folder has no room for the command.")
-        script.seek(0)
-        yield script
 
 
 @contextlib.contextmanager

@@ -126,12 +126,17 @@ def test_no_editor_and_no_password_box_is_opened(lab, command):
 def test_a_command_that_does_not_fit_in_the_temporary_folder_is_not_run(lab, monkeypatch):
     class NearlyFull(io.FileIO):
         def write(self, data):
+            if self.tell() >= 4096:
+                raise OSError(28, "No space left on device")
             return super().write(data[:4096])
 
+    def temporary_file():
+        return io.BufferedRandom(NearlyFull(next(names), "w+"))
+
     names = (lab.workspace.parent / f"temporary{n}" for n in range(9))
-    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: NearlyFull(next(names), "w+"))
+    monkeypatch.setattr("tempfile.TemporaryFile", temporary_file)
     result = lab.use("bash", command=f"cat > half <<END\n{'text ' * 2000}\nEND")
-    assert result.failed and "nothing was run" in result.text and not lab.has("half")
+    assert result.failed and "No space left" in result.text and not lab.has("half")
 
 
 @posix

@@ -76,7 +76,7 @@ def test_a_citation_with_one_evident_meaning_is_taken(lab):
     for name in ("blog/posts.py", "one/util.py", "two/util.py"):
         lab.write(name, "one\ntwo\n")
     forms = [":L1-L2", "#L2", " line 2", ", lines 1-2", " (line 1)", ": 2", ":1\u20132"]
-    evident = [f"blog/posts.py{form}" for form in forms] + ["`blog/posts.py:1`", "posts.py:2"]
+    evident = [f"blog/posts.py{form}" for form in forms] + ["`blog/posts.py:1`"]
     run = lab.turn(EXPLORE, report(evidence=["util.py:1"]), report(evidence=evident), "Done.")
     assert "util.py does not exist" in run.requests[2].news and run.requests[3].errors == [False]
 
@@ -103,3 +103,10 @@ def test_a_child_is_told_where_an_absence_goes_and_such_a_report_passes_at_once(
 def test_an_absence_under_findings_is_told_where_to_go(lab):
     run = lab.turn(EXPLORE, report(findings=["No file mentions Redis."]), report(), "Done.")
     assert "in summary or reasons" in run.requests[2].news
+
+
+def test_a_citation_without_its_folder_goes_back_with_the_path_that_exists(lab):
+    lab.write("blog/posts.py", "one\n")
+    whole = report(evidence=["blog/posts.py:1"])
+    run = lab.turn(EXPLORE, report(evidence=["posts.py:1"]), whole, "Done.")
+    assert "Near it: blog/posts.py" in run.requests[2].news and run.requests[3].results == [whole]
