@@ -740,7 +740,7 @@ def _take_over_work(parent: Agent, child: Agent) -> None:
     changes = [each for each in child._turn.handled if each.call["name"] not in READ_ONLY_TOOLS]
     parent._turn.handled += changes
     parent._turn.denials += child._turn.denials
-    users_words = [f"To your subagent: {words}" for words in child._said_on_denials]
+    users_words = [f"While your subagent worked, {words}" for words in child._said_on_denials]
     parent._turn.words_to_send += users_words
     parent._said_on_denials += users_words
 
@@ -1005,10 +1005,10 @@ def read_reply(response: Any, agent: Agent) -> Json:
     """The SDK's response, as plain data. It is also put on the agent's record."""
     body = response.to_dict(warnings=False) if hasattr(response, "to_dict") else response
     reply: Json = parsed(json.dumps(body))  # which mends any broken Unicode
-    if not isinstance(reply, dict):  # a web page, for example
+    if isinstance(reply, dict) and reply.get("error"):  # a gateway may send it under status 200
+        raise _server_failed(f"The server's reply is not a message, but an error: {reply['error']}")
+    if not isinstance(reply, dict) or not (reply.get("content") or reply.get("stop_reason")):
         raise _server_failed(f"The server's reply is not a message. Check the base URL: {reply}")
-    if reply.get("error") or not (reply.get("content") or reply.get("stop_reason")):
-        raise _server_failed(f"The server's reply is not a message: {reply.get('error') or reply}")
     details = {key: reply.get(key) for key in ("content", "stop_reason", "usage")}
     trace(agent, "reply", **details)
     record_usage(agent, reply.get("usage") or {})
