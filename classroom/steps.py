@@ -1,12 +1,18 @@
-"""The agent that a student types, assembled from "Build it" and "Mend it" in the READMEs."""
+"""The small agent after each lesson: its minimal.py, with or without the mends."""
 
 import re
 from collections.abc import Container
+from pathlib import Path
 
 from classroom import Refusal
-from classroom.lessons import NAMES, lesson_path, minimal_path
+from classroom.lessons import NAMES, ROOT, lesson_path, minimal_path
 
 MAIN = 'if __name__ == "__main__":'
+# A block of code. The sentence before it may end in "above `name`:" or "in place of `name`:".
+_PIECE = re.compile(
+    r"(?ms)(?:(?P<where>above|in place of)\s`(?P<name>\w+)`:\n\n)?"
+    r"^```(?P<kind>python|diff)\n(?P<code>.*?)^```"
+)
 HINTS = {
     1: """\
 1. Append the whole reply, with its thinking blocks, before you append its results.
@@ -20,7 +26,7 @@ HINTS = {
    /home/project-old starts with /home/project, but it is outside that folder.""",
     3: """\
 1. Ask in run_tool, before the tool runs. Ask again for each call.
-2. Compare the whole line with "y". A denied call still needs a result, with is_error.
+2. Compare the whole line with "y" and "yes". A denied call still needs a result, with is_error.
 3. input() raises EOFError when there is no line. Ask inside run_tool's try, so that this
    exception also becomes an error result.""",
     4: """\
@@ -46,51 +52,60 @@ def readme(number: int) -> str:
     return lesson_path(number).with_name("README.md").read_text(encoding="utf-8")
 
 
-def _section(number: int, title: str) -> str:
-    return readme(number).partition(f"\n## {title}\n")[2].partition("\n## ")[0]
+def mending_page() -> str:
+    installed = Path(__file__).with_name("mending.md")  # a wheel has no docs/
+    page = installed if installed.exists() else ROOT / "docs" / "mending.md"
+    return page.read_text(encoding="utf-8")
+
+
+def _section(page: str, title: str) -> str:
+    return page.partition(f"\n## {title}\n")[2].partition("\n## ")[0]
 
 
 def build_section(number: int) -> str:
-    return _section(number, "Build it")
+    return _section(readme(number), "Build it")
 
 
 def mend_section(number: int) -> str:
-    return _section(number, "Mend it")
-
-
-def _blocks_in(text: str) -> list[tuple[str, str]]:
-    return re.findall(r"(?ms)^```(python|diff)\n(.*?)^```", text)
+    return _section(mending_page(), f"Lesson {number}")
 
 
 def blocks(number: int) -> list[tuple[str, str]]:
     """What "Build it" gives to type, in order: each block's kind and its text."""
-    return _blocks_in(build_section(number))
+    return [(piece["kind"], piece["code"]) for piece in _PIECE.finditer(build_section(number))]
 
 
 def source_after(number: int, mended: Container[int] = ()) -> str:
     """The file of a student who has typed every lesson up to this one. Lesson 0 is empty.
 
-    `mended` holds the lessons whose mends were typed too.
+    `mended` holds the lessons whose mends were typed too. Those need the mends before them.
     """
-    if number and not any(lesson in mended for lesson in range(1, number + 1)):
-        return minimal_path(number).read_text(encoding="utf-8")
-    source = ""
-    for lesson in range(1, number + 1):
-        source = typed_into(source, build_section(lesson), lesson)
-        if lesson in mended:
-            source = typed_into(source, mend_section(lesson), lesson)
+    source = minimal_path(number).read_text(encoding="utf-8") if number else ""
+    last = max((lesson for lesson in range(1, number + 1) if lesson in mended), default=0)
+    for lesson in range(1, last + 1):
+        source = typed_into(source, mend_section(lesson), lesson)
     return source
 
 
 def typed_into(source: str, text: str, lesson: int) -> str:
-    """The source, after a student has typed each block in this part of a README."""
-    for kind, block in _blocks_in(text):
-        if kind == "diff":
-            source = patched(source, block, lesson)
-        else:
-            above, main, below = source.partition(MAIN)
-            source = f"{above}\n\n{block}\n\n{main}{below}"
+    """The source, after a student has typed each block in this part of a page."""
+    for piece in _PIECE.finditer(text):
+        if piece["kind"] == "diff":
+            source = patched(source, piece["code"], lesson)
+            continue
+        start = end = len(source.partition(MAIN)[0])
+        if piece["name"]:
+            start, end = _span_of(piece["name"], source, lesson)
+        rest = source[start:] if piece["where"] == "above" else source[end:]
+        source = f"{source[:start]}\n\n{piece['code']}\n\n{rest}"
     return re.sub(r"\n{4,}", "\n\n\n", source).strip() + "\n"
+
+
+def _span_of(function: str, source: str, lesson: int) -> tuple[int, int]:
+    found = re.search(rf"(?m)^def {function}\(.*\n( .*\n)*", source)
+    if not found:
+        raise Refusal(f"The page for {NAMES[lesson - 1]} no longer fits: there is no {function}.")
+    return found.span()
 
 
 def sides(hunk: list[str]) -> tuple[str, str]:
@@ -106,7 +121,8 @@ def patched(source: str, diff: str, step: int) -> str:
     for hunk in re.split(r"(?m)^@@.*\n", diff)[1:]:
         old, new = sides(hunk.splitlines())
         if source.count(f"{old}\n") != 1:
-            raise Refusal(f"{NAMES[step - 1]}/README.md no longer fits the typed agent at:{old}")
+            pages = f"{NAMES[step - 1]}/README.md or its part of docs/mending.md"
+            raise Refusal(f"{pages} no longer fits the small agent at:{old}")
         source = source.replace(f"{old}\n", f"{new}\n")
     return source
 

@@ -219,7 +219,7 @@ def check_permission(call: Json) -> str | None:
     if answer.lower() in ("y", "yes"):
         return None
     reason = answer or "no"
-    return f'denied by the user, who said "{reason}". Do not try to do it in another way.'
+    return f'denied by the user, who said "{reason}". Respect that, and do not work around it.'
 
 
 # ---- 4. Hooks ----
