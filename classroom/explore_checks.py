@@ -109,6 +109,24 @@ def _wrong_citations_are_named(lab: Lab) -> None:
     expect_is_error("for an answer with no citation", parent)
 
 
+def _asks_before_exploring(lab: Lab) -> None:
+    _write_files(lab)
+    turn = play(lab, _EXPLORE, "See trees/list.txt:1", ANSWER, stdin="n\n")
+    assert PROMPT in turn.requests[1].history
+
+
+def _blames_the_child(lab: Lab) -> None:
+    _write_files(lab)
+    turn = play(lab, write("prune.py", "def ("), _EXPLORE, *["See trees/list.txt:1"] * 9)
+    after_its_answer = turn.requests[3]
+    assert PROMPT not in after_its_answer.history and "prune.py" in after_its_answer.news
+
+
+# Answers that passed in a release do these things, so they earn a note and still pass.
+EXPLORE_NOTES = {
+    "explore asks the user, though its child only reads": _asks_before_exploring,
+    "its child shares WRITTEN, and is sent back over the parent's file": _blames_the_child,
+}
 EXPLORE_CHECKS = {
     "the child starts fresh": _the_child_starts_fresh,
     "the child only reads": _the_child_only_reads,

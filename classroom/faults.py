@@ -1,6 +1,5 @@
 """Runs real faults on a student's own agent, and says where each is mended. Not a grade."""
 
-import _thread
 import contextlib
 import os
 import signal
@@ -13,16 +12,17 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from classroom import Refusal, fence, steps
+from classroom import Refusal, fence, forks, steps
 from classroom.checks import content, tally, write
 from classroom.exchange import Answer, Failure, Reply, Request, call, script
 from classroom.grade import signals_noted
 from classroom.harness import Lab
-from classroom.judge import located, problem_with
+from classroom.judge import lab_for, located, problem_with
 from classroom.lessons import NAMES, lesson_source
 from classroom.processes import run_apart
 from classroom.rules import plain_text
 from classroom.step_checks import ANSWER, BUDGET, PROMPT, Turn, python, read, reading
+from classroom.submissions import wrong_format
 from classroom.terminal import paint
 
 FOR_EVER = 4  # seconds for which a command that "never ends" runs
@@ -103,14 +103,14 @@ def overload(lab: Lab) -> str:
 
 @contextlib.contextmanager
 def _pressing_ctrl_c(lab: Lab) -> Iterator[None]:
-    """Interrupts this thread once a command has made the folder `running`, and removes it."""
+    """Interrupts the program once a command has made the folder `running`, and removes it."""
     running = lab.workspace / "running"
     finished = threading.Event()
 
     def press() -> None:
         while not finished.wait(0.01):
             if running.exists():
-                _thread.interrupt_main()
+                lab.press_ctrl_c()
                 running.rmdir()
                 return
 
@@ -260,7 +260,7 @@ def outcome(fault: Fault, file: Path) -> str:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         try:
             with fence.only_our_servers():
-                return f"survived: {fault.run(Lab(file, Path(folder)))}"
+                return f"survived: {fault.run(lab_for(file, Path(folder)))}"
         except Broke as harm:
             return f"broke: {harm}"
         except BaseException as error:  # the file may raise whatever it likes
@@ -323,6 +323,8 @@ def gather(number: int, file: Path, log: Path, stops: list[int]) -> list[str]:
 def report_faults(number: int, file: Path) -> int:
     if not file.is_file():
         raise Refusal(f"{file} is not a file.")
+    if problem := wrong_format(str(file)):
+        raise Refusal(f"{file}: {problem}")
     print(f"Trying scripted faults on {file}. This runs the file, and takes some seconds.")
     with signals_noted() as stops, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as tmp:
         lines = gather(number, file, Path(tmp, "log"), stops)
@@ -378,5 +380,6 @@ def _place(fault: Fault, name: str, text: str, start: str) -> str:
 
 
 if __name__ == "__main__":
+    Lab.apart = forks.AVAILABLE
     try_faults(int(sys.argv[1]), Path(sys.argv[2]), Path(sys.argv[3]))
     os._exit(0)  # a thread that the file left running must not keep us

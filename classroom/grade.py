@@ -16,13 +16,17 @@ from pathlib import Path
 from classroom import Refusal, submissions
 from classroom.disk import lack_of_room
 from classroom.exercise import Exercise
-from classroom.judge import CHECKS_FAULT, checks_of
+from classroom.judge import CHECKS_FAULT, NOT_TRIED, checks_of
 from classroom.processes import run_apart
 from classroom.sheet import Row, Sheet, write_rows
 from classroom.sheet import as_text as as_text  # `as`: programs import it from here
 from classroom.terminal import paint
 
 Report = dict[str, str]  # see judge.judge
+
+
+class _Finished(Report):
+    notes = ""  # from the judge
 
 
 def judge_apart(
@@ -36,6 +40,8 @@ def judge_apart(
         return {"the file": "expected a file; there is none of this name that can be read"}
     if not os.access(file, os.R_OK):
         return {"the file": f"{CHECKS_FAULT}: it has no right to read the file"}
+    if problem := submissions.wrong_format(file):
+        return {"the file": problem}
     own = Exercise.load(id, folder).check_file
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
@@ -55,7 +61,9 @@ def _read_report(path: Path, status: int | None, timeout: float, own: Path | Non
     with contextlib.suppress(OSError, ValueError):
         found = dict(json.loads(path.read_text()))
     if Path(f"{path}.done").exists():
-        return found
+        finished = _Finished(found)
+        finished.notes = Path(f"{path}.done").read_text()
+        return finished
     stacks = Path(f"{path}.stacks")  # made before any of the submission runs
     dump = stacks.read_text(errors="replace") if stacks.exists() else ""
     if lack := lack_of_room(str(path.parent)):
@@ -152,7 +160,9 @@ def as_finished(
 
 
 def _print_verdict(name: str, result: str, why: str) -> None:
-    if why:
+    if why == NOT_TRIED:
+        print(f"{NOT_TRIED}: {name}")
+    elif why:
         print(paint(f"{result.upper()} {name}: {why}", "red"))
     else:
         print(paint(f"pass {name}", "green"))
@@ -240,7 +250,8 @@ def grade(
     ):
         for file, report in finished:
             reports[file] = report
-            notes[file] = submissions.note_on(file, known)
+            from_judge = report.notes if isinstance(report, _Finished) else ""
+            notes[file] = "; ".join(filter(None, [submissions.note_on(file, known), from_judge]))
             if output:
                 in_order = {each: reports[each] for each in files if each in reports}
                 rows = _rows(id, in_order | without_code, notes)
@@ -252,7 +263,8 @@ def grade(
         if output:
             _finish_sheet(output, rows, complete=len(reports) == len(files))
     results = list(map(result_of, reports.values()))
-    print(f"{results.count('pass')} of {len(reports)} passed exercise {id}.")
+    kind = "lesson" if exercise.is_step else "exercise"
+    print(f"{results.count('pass')} of {len(reports)} passed {kind} {id}.")
     if without_code and reports:
         print(f"Further rows in {sheet}, for submissions with no Python file: {len(without_code)}.")
     if errors := results.count("error"):

@@ -1,26 +1,36 @@
-"""Run a lesson in this process, for tests and checks: importing the SDK anew takes seconds."""
+"""Runs a lesson for tests and checks, as `python FILE` would, but with the SDK imported once."""
 
+import _thread
 import ast
 import contextlib
 import functools
+import gc
 import io
+import linecache
 import os
 import re
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 from unittest import mock
 
-from classroom import fence, scratch
-from classroom.exchange import Answer, Model, Request, script
+from classroom import console, fence, forks, interpreter, scratch
+from classroom.console import MAX_OUTPUT as MAX_OUTPUT  # `as`: programs import it from here
+from classroom.console import Flood as Flood
+from classroom.exchange import Answer, Model, Request, call, script
 from classroom.standin import TOO_LONG, StandIn
 
-MAX_OUTPUT = 5 * 10**6  # bytes kept of each stream
 # With a byte-order mark, or with a comment on one of the first two lines.
 _DECLARES_ENCODING = re.compile(rb"\xef\xbb\xbf|([ \t]*(#.*)?\r?\n)?[ \t]*#.*coding[:=][ \t]*\w")
+_ONE_REQUEST = """import anthropic
+messages = [{"role": "user", "content": "Go."}]
+anthropic.Anthropic().messages.create(model="m", max_tokens=9, messages=messages).to_dict()
+"""
 
 
 @dataclass
@@ -29,6 +39,7 @@ class Outcome:
     stdout: str
     stderr: str
     server: StandIn
+    error: Exception | None = None  # that ended the program
 
     @property
     def requests(self) -> list[Request]:
@@ -58,14 +69,9 @@ class Requests(list[Request]):
         return super().__getitem__(index)
 
 
-class Flood(BaseException):
-    """The program printed too much. Not an Exception, which a lesson would survive."""
-
-
 class BoundedBuffer(io.BytesIO):
     def write(self, data: Any) -> int:
-        if self.tell() + len(data) > MAX_OUTPUT:
-            raise Flood(f"it printed more than {MAX_OUTPUT // 10**6} MB, and was stopped")
+        console.check_room(self.tell() + len(data))
         return super().write(data)
 
     def close(self) -> None:
@@ -107,15 +113,28 @@ def text_stream(encoding: str, data: bytes = b"") -> io.TextIOWrapper:
 
 def written_to(stream: io.TextIOWrapper) -> str:
     stream.flush()
-    assert isinstance(stream.buffer, io.BytesIO)
+    assert isinstance(stream.buffer, io.BytesIO | console.Printout)
     return stream.buffer.getvalue().decode(stream.encoding, "replace").replace("\r\n", "\n")
+
+
+@functools.cache
+def _warm_up_the_sdk() -> None:
+    """It builds much at its first request. No fork should have to do that again."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "warm.py").write_text(_ONE_REQUEST)
+        lab = Lab(Path(folder, "warm.py"), Path(folder))
+        lab.apart = False
+        lab.run(["Looking.", call("glob", pattern="*")])
+    gc.freeze()  # or each fork would copy the memory that its collector walks
 
 
 class Lab:
     """A copy of one lesson, and an empty workspace. Set the attributes, then run."""
 
+    apart = False  # whether each run is a fork. Only a process that exists to judge sets this.
+
     def __init__(self, lesson: Path, folder: Path) -> None:
-        self.file = scratch.copy_lesson(lesson, folder)
+        self.file = scratch.copy_lesson(lesson, folder.resolve())
         self.workspace = folder.resolve() / "project"
         self.workspace.mkdir()
         self.settings: dict[str, str] = {}  # {url} stands for the stand-in's address
@@ -127,6 +146,8 @@ class Lab:
         self.caught: list[BaseException] = []  # by the lesson's catch-all handlers
         self.stdout = text_stream(self.console)
         self.stderr = text_stream(self.console)
+        self.server: StandIn | None = None  # of the latest run
+        self._fork: forks.Fork | None = None
 
     def write(self, name: str, content: str | bytes) -> Path:
         path = self.workspace / name
@@ -154,34 +175,42 @@ class Lab:
     @contextlib.contextmanager
     def serve(self, model: Model, stdin: str | bytes = "") -> Iterator[StandIn]:
         """Point this process at a stand-in, the workspace and streams of its own."""
-        self.stdout = text_stream(self.console)
-        self.stderr = text_stream(self.console)
-        typed = text_stream(self.console, stdin.encode() if isinstance(stdin, str) else stdin)
+        typed = stdin.encode() if isinstance(stdin, str) else stdin
         # A missing file in an earlier run was the check's doing, if the check has gone on.
         self.caught = [error for error in self.caught if not isinstance(error, OSError)]
         home = Path.cwd()
+        folder = self.file.parent
         with (
-            StandIn(model, self.window, self.too_long) as server,
-            mock.patch.dict(os.environ, self.environment(server.url), clear=True),
-            mock.patch.multiple(sys, stdin=typed, stdout=self.stdout, stderr=self.stderr),
-            fence.only_the_dotenv_in(self.file.parent),
+            StandIn(model, self.window, self.too_long) as self.server,
+            mock.patch.dict(os.environ, self.environment(self.server.url), clear=True),
+            fence.only_the_dotenv_in(folder),
+            console.redirected(folder, typed, self.console) as (self.stdout, self.stderr),
+            interpreter.importing_from(folder),
+            interpreter.fresh_logging(),
         ):
             os.chdir(self.workspace)
             try:
-                yield server
+                yield self.server
             finally:
                 os.chdir(home)
 
-    def load(self, name: str = "lesson") -> ModuleType:
-        """Execute the lesson afresh. Call it inside `serve`."""
+    @contextlib.contextmanager
+    def _new_module(self, name: str) -> Iterator[ModuleType]:
         module = ModuleType(name)
         previous = sys.modules.get(name)
-        vars(module).update(__file__=str(self.file), __caught__=self.note_caught)
+        loader = SourceFileLoader(name, str(self.file))  # where inspect finds the source
+        linecache.cache.pop("lesson.py", None)
+        vars(module).update(__file__=str(self.file), __loader__=loader, __caught__=self.note_caught)
         sys.modules[name] = module  # where dataclasses look for it
         try:
-            exec(compiled(self.file.read_bytes()), vars(module))
+            yield module
         finally:
             sys.modules[name] = previous or module
+
+    def load(self, name: str = "lesson") -> ModuleType:
+        """Execute the lesson afresh. Call it inside `serve`."""
+        with self._new_module(name) as module:
+            exec(compiled(self.file.read_bytes()), vars(module))
         return module
 
     def run(
@@ -193,19 +222,55 @@ class Lab:
 
     def run_model(self, model: Model, args: Sequence[str], stdin: str | bytes = "") -> Outcome:
         """Run the lesson as a program. A request that the API would reject is an error."""
-        status: object = 0
-        args = [args] if isinstance(args, str) else args
-        with self.serve(model, stdin) as server, mock.patch("sys.argv", ["code.py", *args]):
-            try:
-                self.load("__main__")
-            except SystemExit as ending:
-                status = ending.code or 0
-            except Exception:
-                if not server.crashes and not server.rejections:  # or they are the cause
-                    raise
+        run = self.launch(model, [args] if isinstance(args, str) else args, stdin)
+        server = run.server
         server.requests = Requests(server.requests, 1)
-        if server.crashes:
-            raise server.crashes[0]
         if server.rejections:
             raise AssertionError(f"expected only valid requests; got a 400: {server.rejections[0]}")
-        return Outcome(status, written_to(self.stdout), written_to(self.stderr), server)
+        if run.error:
+            raise run.error
+        return run
+
+    def launch(self, model: Model, args: Sequence[str], stdin: str | bytes) -> Outcome:
+        """As `run_model`, but a crash and a rejected request are left for the caller to judge."""
+        compiled(self.file.read_bytes())  # once for all the forks
+        if self.apart and any(b"anthropic" in py.read_bytes() for py in self._modules()):
+            _warm_up_the_sdk()
+        with self.serve(model, stdin) as server, mock.patch("sys.argv", [str(self.file), *args]):
+            if self.apart:
+                self._fork = forks.Fork(self._run_as_main)
+                status, error, self.caught = self._fork.ending()
+            else:
+                status, error, _ = self._run_as_main()
+        if not isinstance(error, Exception | None):
+            raise error
+        if server.crashes:
+            raise server.crashes[0]
+        return Outcome(status, written_to(self.stdout), written_to(self.stderr), server, error)
+
+    def press_ctrl_c(self) -> None:
+        """Call it from another thread, during a run."""
+        if self._fork:
+            self._fork.interrupt()
+        else:
+            _thread.interrupt_main()
+
+    def _modules(self) -> list[Path]:
+        found = self.file.parent.rglob("*.py")
+        return [path for path in found if not path.is_relative_to(self.workspace)]
+
+    def _run_as_main(self) -> forks.Ending:
+        status: object = 0
+        error = None
+        try:
+            with self._new_module("__main__") as module, interpreter.to_its_end(self.file.parent):
+                exec(compiled(self.file.read_bytes()), vars(module))
+        except SystemExit as ending:
+            status = ending.code or 0
+            if not isinstance(status, int):
+                status = str(status)
+                os.write(2, f"{status}\n".encode(self.console, "backslashreplace"))
+        except BaseException as raised:  # the file may raise whatever it likes
+            error = raised
+        console.close_streams()
+        return forks.Ending(status, error, self.caught)

@@ -1,5 +1,7 @@
 """Judges one submission. It runs the student's code, so grade.py gives it a process of its own."""
 
+import ast
+import contextlib
 import faulthandler
 import functools
 import json
@@ -14,18 +16,21 @@ import traceback
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from classroom import Refusal, fence, scratch
+from classroom import Refusal, fence, forks, scratch
 from classroom.checks import CHECKS, expect
 from classroom.demos import DEMOS, PART_TWO, Demo, Performance
 from classroom.disk import lack_of_room
 from classroom.exchange import Failure, Reply, call, script
 from classroom.exercise import Exercise
-from classroom.explore_checks import EXPLORE_CHECKS
-from classroom.harness import CutShort, Flood, Lab
+from classroom.explore_checks import EXPLORE_CHECKS, EXPLORE_NOTES
+from classroom.harness import CutShort, Flood, Lab, written_to
 from classroom.step_checks import checks_for
 
 Check = Callable[[Lab], object]
 CHECKS_FAULT = "the check itself failed"
+NOT_TRIED = "not tried"
+_SURVIVAL = "faults are still survived"
+_DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign)
 
 
 def demo_runs(number: int, lesson: int, lab: Lab, demo: Demo | None = None) -> None:
@@ -64,7 +69,7 @@ def checks_of(exercise: Exercise) -> dict[str, Check]:
         return dict(checks_for(lesson))
     if exercise.on_typed_agent:
         return {**EXPLORE_CHECKS, **checks_for(lesson)}
-    still: dict[str, Check] = {"faults are still survived": faults_are_survived}
+    still: dict[str, Check] = {_SURVIVAL: faults_are_survived}
     for number in range(1, lesson + 1):
         still[f"demo {number} still runs"] = functools.partial(demo_runs, number, lesson)
     if lesson == 6:
@@ -112,7 +117,7 @@ def is_bug(error: BaseException, lab: Lab) -> bool:
         return False
     line = lab.file.read_bytes().splitlines()[(frames[-1].lineno or 1) - 1].decode(errors="replace")
     on_purpose = re.search(rf"\braise [\w.]*{kind.__name__}", line)
-    provoked = kind is EOFError or re.search(r"no_such_tool|missing\.txt", str(error))
+    provoked = isinstance(error, EOFError) or re.search(r"no_such_tool|missing\.txt", str(error))
     return isinstance(error, Exception) and not on_purpose and not provoked
 
 
@@ -136,11 +141,40 @@ def explain(error: BaseException, lab: Lab, own: Path | None) -> str:
     return problem if bug is None else f"{located(bug)}. Then {problem}"
 
 
+def _likely_causes(lab: Lab, refused: list[str]) -> Iterator[str]:
+    if refused:
+        yield f"It tried to reach {refused[0]}. A check allows only ANTHROPIC_BASE_URL."
+    stderr = " ".join(written_to(lab.stderr).split())
+    if stderr and lab.server and not lab.server.requests:
+        yield f"It wrote to stderr: {stderr[-300:]}"
+    if line := _line_below_main(lab.file.read_bytes()):
+        yield f"Line {line} is below `if __name__`, so it runs too late. Move that piece above."
+
+
+def _line_below_main(source: bytes) -> int | None:
+    with contextlib.suppress(SyntaxError, ValueError, RecursionError, MemoryError):
+        is_below = False
+        for node in ast.parse(source).body:
+            if is_below and isinstance(node, _DEFINITIONS):
+                return node.lineno
+            is_below |= isinstance(node, ast.If) and "__name__" in ast.unparse(node.test)
+    return None
+
+
+def lab_for(file: Path, folder: Path) -> Lab:
+    """With a .env as a student has it, which names the stand-in."""
+    lab = Lab(file, folder)
+    lab.dotenv = fence.dotenv_of(scratch.environment("{url}"))
+    return lab
+
+
 def problem_with(file: Path, check: Check, own: Path | None = None) -> str:
     """`own` is the check's file, if it is an instructor's."""
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            problem = _problem_in(Lab(file, Path(folder)), check, own)
+            # An instructor's check may count on an empty .env.
+            lab = Lab(file, Path(folder)) if own else lab_for(file, Path(folder))
+            problem = _problem_in(lab, check, own)
             if problem and (lack := lack_of_room(folder)):  # ask before the clean-up makes room
                 return f"{CHECKS_FAULT}: {lack}"
             return problem
@@ -149,23 +183,42 @@ def problem_with(file: Path, check: Check, own: Path | None = None) -> str:
 
 
 def _problem_in(lab: Lab, check: Check, own: Path | None) -> str:
-    try:
-        with fence.only_our_servers():
+    with fence.only_our_servers() as refused:
+        try:
             returned = check(lab)
-    except BaseException as error:  # the file may raise whatever it likes
-        return explain(error, lab, own)
+        except BaseException as error:  # the file may raise whatever it likes
+            if lab.server and lab.server.lacks:
+                return f"{CHECKS_FAULT}: {lab.server.lacks[0]}"
+            causes = [f"({cause})" for cause in _likely_causes(lab, refused)]
+            return " ".join([explain(error, lab, own), *causes])
     if own and returned is not None:  # a returned False would otherwise be a pass
         return f"{CHECKS_FAULT}: it returned {returned!r}. Use expect or assert to judge."
     return ""
 
 
+def _sends_a_request(lab: Lab) -> None:
+    server = lab.launch(script("Done."), ["Go."], "").server
+    assert server.requests
+
+
 def verdicts(id: str, file: Path, folder: Path | None) -> Iterator[tuple[str, str]]:
+    """A check is not tried if it could only repeat an earlier failure."""
     exercise = Exercise.load(id, folder)
-    for name, check in checks_of(exercise).items():
+    checks = checks_of(exercise)
+    must_be_an_agent = not exercise.own or _SURVIVAL in checks
+    hopeless = False
+    failed_lesson = ""
+    for name, check in checks.items():
+        lesson = name.partition(",")[0] if name.startswith("lesson ") and not exercise.own else ""
+        if hopeless or failed_lesson not in ("", lesson):
+            yield name, NOT_TRIED
+            continue
         problem = problem_with(file, check, exercise.check_file)
         yield name, problem
-        if f"got {Flood.__name__}" in problem:  # each further check would take as long to say so
-            return
+        if problem:
+            failed_lesson = lesson
+            floods = f"got {Flood.__name__}" in problem
+            hopeless = floods or (must_be_an_agent and bool(problem_with(file, _sends_a_request)))
 
 
 def judge(id: str, file: Path, folder: Path | None = None) -> dict[str, str]:
@@ -173,16 +226,37 @@ def judge(id: str, file: Path, folder: Path | None = None) -> dict[str, str]:
     return dict(verdicts(id, file, folder))
 
 
+def _notes_on(exercise: Exercise, file: Path) -> list[str]:
+    """What a marker should know about a file that passed."""
+    notes = EXPLORE_NOTES if exercise.id == "6c" and not exercise.own else {}
+    return [note for note, shows in notes.items() if not problem_with(file, shows)]
+
+
 def main(id: str, file: str, report: str, deadline: str = "", folder: str = "") -> None:
-    """The report grows check by check. If the deadline comes, the stacks are put beside it."""
+    """The report grows check by check. If the deadline comes, the stacks are put beside it.
+
+    Last comes the file that says `done`, which holds the notes.
+    """
+    own = Path(folder) if folder else None
     found = {}
-    with open(f"{report}.stacks", "w") as stacks:
-        if deadline:
+    stacks = os.open(f"{report}.stacks", os.O_WRONLY | os.O_CREAT)
+    judges_pid = os.getpid()
+
+    def watch_the_deadline() -> None:
+        if deadline and judges_pid in (os.getpid(), os.getppid()):  # not in the file's own forks
             faulthandler.dump_traceback_later(max(float(deadline) - time.time(), 0.01), file=stacks)
-        for name, problem in verdicts(id, Path(file), Path(folder) if folder else None):
-            found[name] = problem
-            Path(report).write_text(json.dumps(found))
-    Path(f"{report}.done").touch()
+
+    # An instructor's check may patch what the file calls, and look at the patch afterwards.
+    if sys.platform == "linux" and forks.AVAILABLE and not own:
+        Lab.apart = True
+        os.register_at_fork(after_in_child=watch_the_deadline)
+    else:
+        watch_the_deadline()
+    for name, problem in verdicts(id, Path(file), own):
+        found[name] = problem
+        Path(report).write_text(json.dumps(found))
+    notes = [] if any(found.values()) else _notes_on(Exercise.load(id, own), Path(file))
+    Path(f"{report}.done").write_text("; ".join(notes))
     os._exit(0)  # a thread that the submission left running must not keep us
 
 

@@ -13,6 +13,10 @@ SCHEMA_TYPES = ("string", "integer", "number", "boolean", "array", "object", "nu
 _REQUEST_FIELDS = {"model", "max_tokens", "messages", "system", "tools", "tool_choice", "stream"}
 _REQUEST_FIELDS |= {"cache_control", "container", "diagnostics", "inference_geo", "metadata"}
 _REQUEST_FIELDS |= {"output_config", "service_tier", "speed", "stop_sequences", "thinking"}
+# The API has these too, but the stand-in does not.
+_OTHER_FIELDS = {"billing_policy", "compaction", "context_management", "fallback_credit_token"}
+_OTHER_FIELDS |= {"fallbacks", "mcp_servers", "prefill", "resumption", "server_timeout_minutes"}
+_OTHER_BLOCKS = ("image", "document", "search_result", "tool_addition", "tool_removal")
 _BLOCK_FIELDS = {  # and any block may have cache_control
     "text": {"type", "text", "citations"},
     "tool_use": {"type", "id", "name", "input", "caller", "toolset_name"},
@@ -29,6 +33,13 @@ _BLOCKS_OF_ROLE = {
 
 class Rejected(Exception):
     """The request gets a 400 with this message."""
+
+
+class Lacking(Rejected):
+    """The API may accept the request, but the stand-in cannot answer it."""
+
+    def __init__(self, feature: str) -> None:
+        super().__init__(f"the stand-in lacks {feature}. That is its own limit, not the API's.")
 
 
 def blocks_of(content: str | list[Json]) -> list[Json]:
@@ -98,6 +109,8 @@ def _check_fields(where: str, given: Json, known: set[str]) -> None:
 
 
 def check_request(body: Json) -> None:
+    if others := sorted(_OTHER_FIELDS & set(body)):
+        raise Lacking(f"the field {others[0]}")
     _check_fields("a request", body, _REQUEST_FIELDS)
     require(body.get("model") and body.get("max_tokens"), "model and max_tokens are required")
     choice = body.get("tool_choice", {"type": "auto"})["type"]
@@ -120,12 +133,17 @@ def check_request(body: Json) -> None:
 def check_tool(where: str, tool: Any) -> None:
     shape = "a tool definition is an object with name, description and input_schema"
     require(isinstance(tool, dict), f"{where}: {shape}")
+    if re.fullmatch(r"\w+_\d{8}", str(tool.get("type"))):
+        raise Lacking(f"the built-in tool {tool['type']}")
     for key in tool:
         require(key in TOOL_KEYS, f"{where}.{key} is unknown: {shape}")
     require(tool.get("type") in (None, "custom"), f"{where}.type is not supported: {shape}")
     named = isinstance(tool.get("name"), str) and re.fullmatch(r"(?a)[\w-]{1,128}", tool["name"])
     require(named, f"{where}.name must be 1 to 128 letters, digits, _ or -")
-    require(isinstance(tool.get("description", ""), str), f"{where}.description must be a string")
+    description = tool.get("description", "")
+    problem = f"{where}.description must be a string"
+    require(description is not None, f"{problem}. Does the tool {tool['name']} have a docstring?")
+    require(isinstance(description, str), problem)
     schema = tool.get("input_schema")
     where = f"{where}.input_schema"
     is_object = isinstance(schema, dict) and schema.get("type") == "object"
@@ -190,6 +208,8 @@ def check_turns(messages: list[Json]) -> None:
 
 def check_block(role: str, block: Json) -> None:
     kind = block["type"]
+    if kind in _OTHER_BLOCKS:
+        raise Lacking(f"{kind} blocks")
     require(kind in _BLOCKS_OF_ROLE[role], f"a {role} message may not hold a {kind} block")
     _check_fields(f"a {kind} block", block, _BLOCK_FIELDS[kind] | {"cache_control"})
     if kind == "text":

@@ -5,6 +5,8 @@ import shutil
 import sys
 from pathlib import Path
 
+from classroom.beside import files_beside
+
 SAMPLE = Path(__file__).parent / "sample"
 LIMITS = ("BASH_TIMEOUT", "CONTEXT_BUDGET", "MAX_TOKENS", "PROMPT_CACHE")  # --play passes these on
 SETTINGS = ("ANTHROPIC_", "LIGHT_LLM_", "MODEL_ID", "TRACE_DIR", *LIMITS)
@@ -14,7 +16,7 @@ PYTHON = Path(sys.executable).stem  # as a command, given the PATH below
 
 def environment(url: str) -> dict[str, str]:
     kept = {
-        name: value
+        name: MADE_UP_KEY if name.upper().endswith("_API_KEY") else value
         for name, value in os.environ.items()
         if not name.upper().startswith((*SETTINGS, "SMOKE_"))
         and not name.upper().endswith("_PROXY")
@@ -29,8 +31,13 @@ def environment(url: str) -> dict[str, str]:
 
 
 def copy_lesson(lesson: Path, folder: Path) -> Path:
-    """The empty .env ends the lesson's search for the user's own."""
+    """With the files that it uses. The empty .env ends any search for the user's own."""
     (folder / ".env").touch()
+    for source in files_beside(lesson):
+        name = source.relative_to(lesson.resolve().parent)
+        if name.parts[0] != "project" and not (folder / name).exists():  # the workspace's name
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, folder / name)
     return Path(shutil.copyfile(lesson, folder / "lesson.py"))
 
 

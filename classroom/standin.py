@@ -31,10 +31,13 @@ class StandIn(ThreadingHTTPServer):
         self.observer: Callable[[Json], None] = lambda body: None  # sees each history as it grows
         self.requests: list[Request] = []  # those that reached the model
         self.rejections: list[str] = []  # of invalid requests
+        self.lacks: list[str] = []  # the rejections that are the stand-in's fault
         self.overflows = 0
         self.crashes: list[Exception] = []  # of the model function
         self.cache = Cache()
         self.ids = itertools.count(1)
+        self._holds_conversations = False  # until a client asks for a thread
+        self._conversations: dict[str, Json] = {}  # up to each reply, by that reply's id
 
     def __enter__(self) -> StandIn:
         threading.Thread(target=self.serve_forever, args=(0.005,), daemon=True).start()
@@ -44,9 +47,29 @@ class StandIn(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def refuse(self, lack: rules.Lacking) -> Failure:
+        self.rejections.append(str(lack))
+        self.lacks.append(str(lack))
+        return Failure(400, str(lack))
+
+    def _whole(self, body: Json) -> Json:
+        """On a thread, the server keeps the conversation, and a request has only what is new."""
+        plain = {name: value for name, value in body.items() if name != "thread"}
+        thread = body.get("thread")
+        if thread:
+            self._holds_conversations = True
+        if not thread or thread["type"] == "create":
+            return plain
+        earlier = self._conversations[thread["previous_message_id"]]
+        kept = {name: earlier[name] for name in ("system", "tools") if name in earlier}
+        return plain | kept | {"messages": [*earlier["messages"], *body["messages"]]}
+
     def answer(self, request: Request) -> Reply | Failure:
         try:
+            request.body = self._whole(request.body)
             rules.check_request(request.body)
+        except rules.Lacking as lack:
+            return self.refuse(lack)
         except (rules.Rejected, LookupError, TypeError, AttributeError) as error:
             reason = str(error) if isinstance(error, rules.Rejected) else f"malformed: {error!r}"
             self.rejections.append(reason)
@@ -79,8 +102,11 @@ class StandIn(ThreadingHTTPServer):
         request.usage["output_tokens"] = sum(map(tokens, content))
         grown = [*request.messages, {"role": "assistant", "content": content}]
         self.observer(request.body | {"messages": grown})
+        id = f"msg_{next(self.ids)}"
+        if self._holds_conversations:
+            self._conversations[id] = request.body | {"messages": grown}
         return {
-            "id": f"msg_{next(self.ids)}",
+            "id": id,
             "type": "message",
             "role": "assistant",
             "model": request.body["model"],
@@ -107,7 +133,10 @@ class Handler(BaseHTTPRequestHandler):
             return self.fail(Failure(400, "the body is not JSON"))
         if self.path in self.server.pages:
             return self.send(200, json.dumps(self.server.pages[self.path](body)))
-        if self.path != "/v1/messages":
+        path = self.path.removesuffix("?beta=true")
+        if path.startswith("/v1/messages/"):
+            return self.fail(self.server.refuse(rules.Lacking(path)))
+        if path != "/v1/messages":
             return self.fail(Failure(404, f"no such path: {self.path}"))
         key = self.headers.get("X-Api-Key") or self.headers.get("Authorization", "")
         request = Request(body, key.removeprefix("Bearer "))

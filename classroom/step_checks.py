@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable, Sequence
 from typing import Any
-from unittest import mock
 
 from classroom.checks import content, expect, tally, write
 from classroom.exchange import Model, Reply, Request, as_reply, call, script
@@ -35,25 +34,12 @@ class Turn:
         self, lab: Lab, model: Model, stdin: str = YES, arguments: Sequence[str] = (PROMPT,)
     ) -> None:
         lab.settings.setdefault("CONTEXT_BUDGET", str(BUDGET))
-        self.error: Exception | None = None
-        self.status: object = 0
-        with (
-            lab.serve(model, stdin) as server,
-            mock.patch("sys.argv", ["mine.py", *arguments]),
-        ):
-            try:
-                lab.load("__main__")
-            except SystemExit as ending:
-                self.status = ending.code or 0
-            except Exception as error:
-                self.error = error
-        if server.crashes:
-            raise server.crashes[0]
-        self.requests = server.requests
-        self.rejections = server.rejections
-        self.screen = lab.screen()
-        if isinstance(self.status, str):  # Python prints the text in sys.exit("...")
-            self.screen += self.status
+        run = lab.launch(model, arguments, stdin)
+        self.error = run.error
+        self.status = run.status
+        self.requests = run.requests
+        self.rejections = run.server.rejections
+        self.screen = run.screen
 
     def stayed_up(self) -> None:
         for reason in self.rejections:
@@ -217,6 +203,7 @@ def broken_code_is_sent_back(lab: Lab) -> None:
 
 def sending_back_ends(lab: Lab) -> None:
     turn = play(lab, write("prune.py", "def ("), *["Done."] * 99)
+    turn.request(2, "the answer to be sent back, since prune.py does not compile")
     wanted = "the turn to end within 100 requests, even if a file never compiles"
     expect(wanted, len(turn.requests) <= 100, "more requests")
     if turn.rejections:  # the agent may give up in any way, even by raising

@@ -8,8 +8,16 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+from classroom.beside import files_beside
+
 PYTHON_FILE = re.compile(r"\.py(\.txt)?$", re.IGNORECASE)
 IMPORT = re.compile(r"(?:from |import (?:.*, )?|.*(?:__import__|import_module)\(')classroom\b")
+_OTHER_FORMATS = {
+    "a notebook": rb'(\xef\xbb\xbf)?\s*{\s*"(cells|metadata|nbformat\w*)"\s*:',
+    "a zip archive or an office document": rb"PK(\x03\x04|\x05\x06)",
+    "a packed archive": rb"\x1f\x8b|Rar!|7z\xbc",
+    "a PDF": rb"%PDF",
+}
 _HIDDEN = "hidden, or made by a program"
 _NOT_PYTHON = "not .py or .py.txt"
 _EMPTY = "an empty folder"
@@ -95,6 +103,16 @@ def _goes_with(other: Path, code: Path, top: Path) -> bool:
     return other.is_relative_to(code.parent) or code.is_relative_to(other.parent)
 
 
+def wrong_format(file: str) -> str:
+    """Why this is no program at all, or "". Its content tells, since it may have been renamed."""
+    with open(file, "rb") as opened:
+        start = opened.read(100)
+    for kind, pattern in _OTHER_FORMATS.items():
+        if re.match(pattern, start):
+            return f"expected Python code; got {kind}. Hand in the program itself, as a .py file."
+    return ""
+
+
 def note_on(file: str, known: dict[str, str]) -> str:
     """`known` maps a note to a source. Comments, layout and line ends make no difference."""
     if not os.path.isfile(file):
@@ -109,6 +127,9 @@ def note_on(file: str, known: dict[str, str]) -> str:
         uses = (ast.unparse(node) for node in ast.walk(tree) if isinstance(node, kinds))
         if any(map(IMPORT.match, uses)):
             notes.append("imports classroom")
+        for path in files_beside(Path(file)):  # in a class's folder, it may be a neighbour's
+            if path.suffix == ".py" and not path.samefile(file):
+                notes.append(f"uses {path.name}")
         return "; ".join(notes)
     except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
         return ""  # the judge says what is wrong with it

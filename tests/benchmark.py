@@ -1,5 +1,6 @@
 """python -m tests.benchmark: measures the real lessons. The method is in docs/benchmark.md."""
 
+import argparse
 import contextlib
 import functools
 import os
@@ -20,10 +21,12 @@ from classroom.exchange import call, script
 from classroom.standin import StandIn
 from classroom.usage import INPUT_PRICES, input_size
 from tests.helpers.models import EXPLORE, report
+from tests.helpers.releases import released_answer
 from tests.helpers.support import LessonLab, bash, read
 
 SUMMARY = "A sentence that stands for a finding. " * 42  # 1,600 characters, or 400 tokens
 PACKAGE = Path(anthropic.__file__).parent
+CLASS_SIZE = 30
 FURTHER = 70  # steps of the parent after the reading
 
 
@@ -186,7 +189,29 @@ def search_times(copies):
     ratio_row(f"grep / `grep -rn`, {files:,} files", *(each / 1000 for each in times), "6", "ms")
 
 
+def grading(earlier):
+    """`earlier` is a folder with another version of the course, or None."""
+    for id in ("3a", "6"):
+        with tempfile.TemporaryDirectory() as folder:
+            answer = released_answer(id, Path(folder), "7464c35")
+            for number in range(1, CLASS_SIZE):
+                shutil.copyfile(answer, answer.with_name(f"student{number}.py"))
+            command = [sys.executable, "-m", "classroom", "check", id, folder]
+            courses = [ROOT, earlier] if earlier else [ROOT]
+            runs = [functools.partial(subprocess.check_output, command, cwd=at) for at in courses]
+            ours, *base = (each / 1e6 for each in fastest(1, *runs))
+        measure = f"`check {id}` on {CLASS_SIZE} right answers"
+        if earlier:
+            ratio_row(f"{measure} / the earlier version", ours, base[0], "2", "s")
+        else:
+            row(measure, f"{ours:.0f} s", "", "")
+
+
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--earlier", type=Path, metavar="DIR", help="compare grading with it")
+    parser.add_argument("--grading", action="store_true", help="measure only grading")
+    options = parser.parse_args()
     if sys.platform == "win32":
         sys.exit("The benchmark needs a POSIX system: it compares with grep.")
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
@@ -194,6 +219,9 @@ if __name__ == "__main__":
         f"Source: anthropic {anthropic.__version__}. Tokens are estimates from scripted sessions.\n"
     )
     print("| Measure | Result | Target, at most | From |\n|---|---|---|---|")
+    grading(options.earlier)
+    if options.grading:
+        sys.exit()
     caching()
     explorer()
     start_up()

@@ -14,6 +14,9 @@ from classroom.harness import Lab
 from classroom.judge import checks_of, judge, problem_with
 from tests.helpers.answers import BUGS, RIGHT, WRONG, variant
 from tests.helpers.releases import released_answer
+from tests.helpers.sweeps import slow
+
+WAITING = ["6b"]  # its check waits for seconds, to see that two things do not happen together
 
 
 def start(id, path, *flags):
@@ -23,7 +26,7 @@ def start(id, path, *flags):
 
 def one_quick_row_for_each_exercise(rows):
     """The other rows run only with --exhaustive."""
-    seen = set()
+    seen = set(WAITING)
     for row in rows:
         yield pytest.param(row, id=row[0], marks=[pytest.mark.exhaustive] if row[0] in seen else [])
         seen.add(row[0])
@@ -35,7 +38,7 @@ def marked_line(file):
     return number
 
 
-@pytest.mark.parametrize("id", IDS)
+@pytest.mark.parametrize("id", [slow(id) if id in WAITING else id for id in IDS])
 def test_the_starter_fails_and_the_solution_passes(id, tmp_path, capsys, monkeypatch):
     starter = start(id, tmp_path / "starter.py")
     assert starter.read_text().startswith(f"# Exercise {id}")
@@ -90,7 +93,9 @@ def test_feedback_leads_with_an_exception_in_a_file_from_the_release(tmp_path):
 
 def test_an_exception_that_a_check_provoked_is_not_blamed(tmp_path):
     edits = ['if call["name"] not in tools:', "if False:", "print(agent_loop(", "(agent_loop("]
-    problems = judge("2", variant(tmp_path, steps.source_after(2), edits)).values()
+    source = released_answer("2", tmp_path, "7464c35").read_text(encoding="utf-8")
+    file = variant(tmp_path, source, edits)
+    problems = [problem_with(file, check) for check in checks_of(Exercise.load("2")).values()]
     assert all(problem.startswith("expected the answer") for problem in problems)
 
 

@@ -9,7 +9,7 @@ from classroom.__main__ import main
 from classroom.course import ROOT
 from classroom.exercise import Exercise
 from classroom.explore_checks import EXPLORE_CHECKS
-from classroom.judge import judge, problem_with
+from classroom.judge import NOT_TRIED, judge, problem_with
 from tests.helpers.answers import variant
 from tests.helpers.releases import released_answer
 
@@ -80,7 +80,8 @@ def test_the_starter_fails_and_the_solution_passes(flags, tmp_path):
     for check in EXPLORE_CHECKS.values():
         assert problem_with(starter, check).startswith("expected the tool explore(prompt); got")
     solution = start(tmp_path / "solution.py", "--solution", *flags)
-    assert ("def run_turn" in solution.read_text(encoding="utf-8")) == bool(flags)
+    added = set(solution.read_text(encoding="utf-8").split("\n"))
+    assert len(set(agent.split("\n")) - added) < 5
     assert first_problem(solution) == ""
 
 
@@ -121,5 +122,21 @@ def test_the_solution_fits_a_released_typed_agent(tmp_path):
 
 def test_an_answer_that_breaks_an_earlier_lesson_fails(tmp_path):
     file = variant(tmp_path, Exercise.load("6c").solution(), ["[check_syntax]", "[]"])
-    failed = [name for name, why in judge("6c", file).items() if why]
-    assert failed == ["lesson 4, broken code is sent back"]
+    failed = [name for name, why in judge("6c", file).items() if why not in ("", NOT_TRIED)]
+    assert failed == ["lesson 4, broken code is sent back", "lesson 4, sending back ends"]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    "name, edits, notes",
+    [
+        ("6c-mended", [], []),
+        ("6c", [], ["shares WRITTEN"]),
+        ("6c-mended", ['READ_ONLY_TOOLS.add("explore")', ""], ["asks the user"]),
+    ],
+)
+def test_a_released_answer_passes_with_a_note_on_its_flaw(name, edits, notes, tmp_path, capsys):
+    source = released_answer(name, tmp_path, "7464c35").read_text(encoding="utf-8")
+    assert main(["check", "6c", str(variant(tmp_path, source, edits))]) == 0
+    out = capsys.readouterr().out
+    assert [words for words in ("shares WRITTEN", "asks the user") if words in out] == notes

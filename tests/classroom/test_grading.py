@@ -82,9 +82,11 @@ def test_a_class_is_graded_and_each_bad_file_fails_alone(capsys):
         ("def f():\n    from classroom.exercise import Exercise", "imports classroom"),
         ("import os, classroom as c", "imports classroom"),
         ('__import__("classroom.checks")', "imports classroom"),
+        ("from neighbour import *", "uses neighbour.py"),
     ],
 )
 def test_a_note_goes_by_the_code_and_not_its_text(source, note):
+    put("neighbour.py")
     assert submissions.note_on(str(put("a.py", source)), {"copied": "x = 1"}) == note
 
 
