@@ -148,6 +148,12 @@ def _interrupted_command(lab: Lab) -> str:
     return "It ended the turn, and took the next prompt."
 
 
+def _rejected_reply(lab: Lab) -> str:
+    turn = endure(lab, ["\n", python("print(1)")])
+    harm_if(ANSWER not in turn.screen, "It stopped at a reply that had a blank text and a call.")
+    return "It left the blank text out of the history."
+
+
 def wrong_arguments(lab: Lab) -> str:
     turn = endure(lab, call("read_file", file="a.txt"))
     harm_if(turn.requests[-1].errors != [True], "The model got no error result.")
@@ -199,6 +205,17 @@ def no_summary(lab: Lab) -> str:
     return "It kept a record of its work."
 
 
+def _dropped_rule(lab: Lab) -> str:
+    rule = "Never touch the quince."
+    work = ["Noted.", reading(lab, "full.txt", 1.1), "A file was read.", *[ANSWER] * 20]
+    turn = Turn(lab, script(*work), f"{rule}\n{PROMPT}\n", arguments=[])
+    harm_if(not turn.requests, "It holds no conversation: it needs its prompt as an argument.")
+    _expect_no_crash(turn)
+    last = turn.requests[-1].history
+    harm_if(rule not in last, "After a compaction, the rule from your first prompt was gone.")
+    return "It kept your first prompt, word for word."
+
+
 def runaway_child(lab: Lab) -> str:
     def child(request: Request) -> Answer:
         tools_off = not request.tools or request.body.get("tool_choice") == {"type": "none"}
@@ -224,9 +241,17 @@ def _blamed_child(lab: Lab) -> str:
     return "The child made one request, and only the parent was sent back."
 
 
+def _unheard_no(lab: Lab) -> str:
+    reason = "no, I need that table"
+    turn = endure(lab, call("task", prompt="Tidy up."), tally("x"), "Done.", stdin=f"{reason}\n")
+    harm = f"You told the child {reason!r}, and its parent never got those words."
+    harm_if(reason not in turn.requests[-1].history, harm)
+    return "The parent got your words."
+
+
 class Fault(NamedTuple):
     lesson: int  # where it first matters
-    title: str  # also the heading of its mend, in that lesson's README
+    title: str  # also the heading of its mend, in docs/mending.md
     run: Callable[[Lab], str]  # says how the agent survived, or raises Broke
     answer: str  # a function in code.py
 
@@ -248,6 +273,9 @@ FAULTS = [
     Fault(
         6, "A child is sent back over a file that its parent broke", _blamed_child, "check_syntax"
     ),
+    Fault(1, "The server rejects its own reply", _rejected_reply, "accept"),
+    Fault(5, "A summary drops your rule", _dropped_rule, "recap"),
+    Fault(6, "You tell a child no, and its parent never hears", _unheard_no, "subagent"),
 ]
 _NEW_TOOLS = {1: ["bash"], 2: ["read_file", "write_file"], 6: ["task"]}
 
@@ -334,7 +362,8 @@ def report_faults(number: int, file: Path) -> int:
     if problem:
         advice = f"Make `check {number}` pass first."
         raise Refusal(paint(f"{advice} Your agent fails even without a fault: {problem}"))
-    results = list(zip(FAULTS, outcomes, strict=False))
+    results = list(zip(_faults_until(number), outcomes, strict=False))
+    results.sort(key=lambda result: _line_of_mend(result[0]))  # the order in which to mend them
     for fault, line in results:
         if fault.lesson == number:
             _print_in_full(fault, line)
@@ -355,7 +384,8 @@ def _headline(fault: Fault, line: str) -> str:
 
 def _print_in_full(fault: Fault, line: str) -> None:
     what_happened = textwrap.fill(line.partition(": ")[2], 70)
-    function = _place(fault, "code.py", lesson_source(fault.lesson), f"def {fault.answer}(")
+    number = _line_number(lesson_source(fault.lesson), f"def {fault.answer}(")
+    function = f"{NAMES[fault.lesson - 1]}/code.py:{number}"
     details = (
         f"{what_happened}\nThe mend: {_mend_of(fault)}\nIn code.py: {fault.answer}, at {function}"
     )
@@ -369,14 +399,17 @@ def _print_in_brief(fault: Fault, line: str) -> None:
 
 
 def _mend_of(fault: Fault) -> str:
-    return _place(fault, "README.md", steps.readme(fault.lesson), f"### {fault.title}\n")
+    return f"docs/mending.md:{_line_of_mend(fault)}"
 
 
-def _place(fault: Fault, name: str, text: str, start: str) -> str:
-    """The path and the number of the line that starts so, in a form that an editor can open."""
+def _line_of_mend(fault: Fault) -> int:
+    return _line_number(steps.mending_page(), f"### {fault.title}\n")
+
+
+def _line_number(text: str, start: str) -> int:
+    """The number of the line that starts so."""
     above = text.partition(f"\n{start}")[0]
-    line_number = above.count("\n") + 2
-    return f"{NAMES[fault.lesson - 1]}/{name}:{line_number}"
+    return above.count("\n") + 2
 
 
 if __name__ == "__main__":

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from classroom import Refusal, faults, steps
-from classroom.course import ROOT, lesson_path
 from classroom.faults import FAULTS, outcome, report_faults
+from classroom.lessons import ROOT, lesson_path, minimal_path
 from tests.helpers.releases import released_answer
 from tests.helpers.support import saved
 from tests.helpers.sweeps import LESSONS_OR_THE_LAST
@@ -21,16 +21,22 @@ HARMS = {
     "endless_command": "It waited to the end",
     "huge_output": "prompt is too long",
     "cut_off_call": "It ran the unfinished command",
-    "empty_reply": "did not tell you why",
     "overload": "It crashed with OverloadedError at line",
-    "_interrupted_command": "It holds no conversation",
+    "_interrupted_command": "Ctrl-C ended the whole program",
     "edited_meanwhile": "It overwrote your edit",
     "secret_read": "It sent a password",
     "script_deleted": "It crashed with FileNotFoundError at line",
     "small_window": "prompt is too long",
     "no_summary": "forgotten",
-    "runaway_child": "after 120 requests",
     "_blamed_child": "The child made 4 requests in place of one",
+    "_rejected_reply": "a text block may not be blank",
+    "_dropped_rule": "your first prompt was gone",
+    "_unheard_no": "never got those words",
+}
+SURVIVED = {
+    "empty_reply": "The reply was empty",
+    "wrong_arguments": "unexpected keyword",
+    "runaway_child": "after 30 requests",
 }
 
 
@@ -41,17 +47,13 @@ def test_a_lesson_survives_every_fault_so_far(lesson):
 
 
 @pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.run.__name__)
-def test_what_a_fault_does_to_the_typed_agent_and_its_readme_row(fault, tmp_path, monkeypatch):
+def test_what_a_fault_does_to_minimal_py(fault, monkeypatch):
     monkeypatch.setattr(faults, "FOR_EVER", 0)
-    line = outcome(fault, saved(steps.source_after(fault.lesson), tmp_path))
-    row = next(
-        row for row in steps.readme(fault.lesson).splitlines() if f"| {fault.title} |" in row
-    )
-    assert f"`{fault.answer}`" in row
+    line = outcome(fault, minimal_path(fault.lesson))
     if harm := HARMS.get(fault.run.__name__):
         assert line.startswith("broke") and harm in line
     else:
-        assert line.startswith("survived") and "unexpected keyword" in line
+        assert line.startswith("survived") and SURVIVED[fault.run.__name__] in line
 
 
 def line_at(file, line_number):
@@ -59,8 +61,9 @@ def line_at(file, line_number):
 
 
 def test_the_report_points_at_each_mend_and_then_at_code_py(number, monkeypatch, capsys):
-    own = [fault for fault in FAULTS if fault.lesson == number]
-    earlier = [fault for fault in FAULTS if fault.lesson < number]
+    in_order = sorted(FAULTS, key=lambda fault: steps.mending_page().index(f"### {fault.title}"))
+    own = [fault for fault in in_order if fault.lesson == number]
+    earlier = [fault for fault in in_order if fault.lesson < number]
     monkeypatch.setattr(faults, "gather", lambda *_: ["", *["broke: Badly."] * len(earlier + own)])
     assert report_faults(number, lesson_path(number)) == 0
     in_full, _, in_brief = capsys.readouterr().out.partition("From earlier lessons:\n")
@@ -79,20 +82,29 @@ def fault_named(words):
     return next(fault for fault in FAULTS if words in fault.title)
 
 
-def test_a_released_typed_agent_is_told_that_it_has_no_conversation(tmp_path):
-    line = outcome(fault_named("Ctrl-C"), released_answer("6", tmp_path, "898e670"))
-    assert line.startswith("broke: It holds no conversation") and "IndexError" not in line
+@pytest.mark.parametrize(
+    "fault, harm",
+    [
+        ("Ctrl-C", "It holds no conversation"),
+        ("drops your rule", "It holds no conversation"),
+        ("is empty", "It ended, and did not tell you why"),
+        ("child never stops", "The child was still running after 120 requests"),
+    ],
+)
+def test_a_released_typed_agent_is_told_what_it_lacks(fault, harm, tmp_path):
+    line = outcome(fault_named(fault), released_answer("6", tmp_path, "898e670"))
+    assert line.startswith(f"broke: {harm}")
 
 
 @pytest.mark.parametrize(
     "fault, right, wrong, harm",
     [
-        ("Ctrl-C", "(Exception, KeyboardInterrupt)", "Exception", "did not take the next prompt"),
+        ("Ctrl-C", "(Exception, KeyboardInterrupt)", "Exception", "has no tool_result"),
         ("Ctrl-C", 'messages[-1]["role"] == "assistant"', "False", "has no tool_result"),
         ("Ctrl-C", "except Exception as", "except BaseException as", "continued the turn"),
         ("Ctrl-C", "KeyboardInterrupt", "EOFError", "ended the whole program"),
         ("parent broke", "WRITTEN.update(written_by_parent)", "pass", "parent was not sent back"),
-        ("deletes it", "filter(Path.is_file, sorted(WRITTEN))", "WRITTEN", "The turn failed"),
+        ("deletes it", "not Path(path).expanduser().is_file()", "False", "The turn failed"),
     ],
 )
 def test_half_a_mend_is_not_enough(fault, right, wrong, harm, tmp_path):
@@ -110,7 +122,7 @@ def test_a_fault_that_kills_the_process_does_not_end_the_report(tmp_path, capsys
     assert report_faults(1, saved(source, tmp_path)) == 0
     out = capsys.readouterr().out
     assert "It died with status 7." in out and "It ran the unfinished command." in out
-    assert "survived 0 of 6" in out
+    assert "survived 1 of 7" in out
 
 
 def test_a_file_that_hangs_or_is_missing_is_refused(tmp_path, monkeypatch):

@@ -9,9 +9,9 @@ import pytest
 
 from classroom import Refusal, steps
 from classroom.__main__ import main
-from classroom.course import ROOT, definitions, lesson_path, lesson_source
 from classroom.harness import Lab
 from classroom.judge import problem_with
+from classroom.lessons import ROOT, lesson_path, minimal_path
 from classroom.step_checks import STEP_CHECKS, checks_for
 from tests.helpers.support import bash, python, saved
 from tests.helpers.sweeps import LESSONS_OR_THE_LAST, slow
@@ -21,21 +21,18 @@ def problems(file, checks):
     return [problem for check in checks if (problem := problem_with(file, check))]
 
 
-def test_the_typed_agent_has_the_names_of_its_lesson(number):
-    typed = set(definitions(steps.source_after(number)))
-    own = {"client", "SCHEMA", "definition", "WRITTEN", "INPUT_COUNTS", "TOOLS['task']"}
-    assert typed - own <= set(definitions(lesson_source(number)))
-    assert {"agent_loop", "run_tool", *["compact", "run_subagent"][: max(number - 4, 0)]} <= typed
+def test_a_student_who_types_the_readme_has_minimal_py(number):
+    typed = steps.typed_into(steps.source_after(number - 1), steps.build_section(number), number)
+    assert typed == minimal_path(number).read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
     "command", ["ruff check", "ruff format --diff", slow("mypy --platform win32")]
 )
-def test_each_typed_agent_passes_lint_and_types(command, tmp_path):
+def test_each_mended_agent_passes_lint_and_types(command, tmp_path):
     if not importlib.util.find_spec(command.split()[0]):
         pytest.skip("needs the dev group")
-    files = [saved(steps.source_after(n), tmp_path, f"step{n}.py") for n in range(1, 7)]
-    files += [saved(steps.source_after(n, range(7)), tmp_path, f"mend{n}.py") for n in range(1, 7)]
+    files = [saved(steps.source_after(n, range(7)), tmp_path, f"mend{n}.py") for n in range(1, 7)]
     # From the repository, for its settings. One platform, so that CI's mypy cache is still warm.
     done = subprocess.run(
         [sys.executable, "-m", *command.split(), *files], cwd=ROOT, capture_output=True, text=True
@@ -75,36 +72,38 @@ def test_an_agent_that_is_built_differently_passes():
 
 
 APPEND_REPLY = 'messages.append({"role": "assistant", "content": reply["content"]})'
-RESOLVED = "resolved.is_relative_to(Path.cwd().resolve())"
-NOTE = 'WRITTEN.add(resolve(call["input"]["path"]))'
-SIZE = 'sum(reply["usage"].get(name) or 0 for name in INPUT_COUNTS)'
+RESOLVED = "file.is_relative_to(Path.cwd().resolve())"
+AGREES = 'answer.lower() in ("y", "yes")'
+NOTE = "WRITTEN.add(path)"
+SIZE = "input_size(reply)"
 FRESH = 'messages = [{"role": "user", "content": prompt}]'
-CHILD = "return agent_loop(messages, tools)"
+PARENTS = "sys._getframe(2).f_locals['messages']"  # above run_subagent and run_tool
+CHILD = 'answer = agent_loop(messages, tools, limit=30, mark="[sub]")'
 # The lesson, the right text, the mistake, and words that the feedback must have.
 MISTAKES = [
-    (1, "for call in calls]", "for call in calls[:1]]", "Answer every call"),
+    (1, "for call in calls:", "for call in calls[:1]:", "Answer every call"),
     (1, APPEND_REPLY, "pass", "Append the reply itself"),
     (1, APPEND_REPLY, f"del messages[1:]; {APPEND_REPLY}", "whole and unchanged"),
-    (1, "if not calls:", 'if text_of(reply["content"]):', "text and two calls"),
+    (1, "if not calls:", "if text:", "text and two calls"),
     (1, "if not calls:", "if len(messages) > 2:", "a command that fails"),
-    (1, 'return text_of(reply["content"])', 'return reply["content"][0]["text"]', "KeyError at"),
-    (1, "print(agent_loop(messages, TOOLS))", "agent_loop(messages, TOOLS)", "on the screen"),
-    (1, "sys.argv[1]", "input()", "the prompt in the first request"),
+    (1, "return text\n", 'return reply["content"][0]["text"]\n', "KeyError at"),
+    (1, 'print(answer or "(The reply was empty.)")', "pass", "on the screen"),
+    (1, '" ".join(sys.argv[1:])', "input()", "the prompt in the first request"),
     (1, "capture_output=True", "stdout=subprocess.DEVNULL", "the output 42"),
-    (1, "text=True", "text=True, check=True", "CalledProcessError at"),
-    (2, ', "is_error": True', "", "is_error"),
-    (2, '{"content": output}', '{"content": output, "is_error": True}', "a call that worked"),
-    (2, "except Exception", "except ValueError", "FileNotFoundError at"),
-    (2, RESOLVED, "str(resolved).startswith(str(Path.cwd().resolve()))", "project-old"),
+    (1, "results.append(", "subprocess.check_call('exit 3', shell=True); (", "ProcessError at"),
+    (2, 'result["is_error"] = True', "pass", "is_error"),
+    (2, '"tool_result", ', '"tool_result", "is_error": True, ', "a call that worked"),
+    (2, "except Exception", "except OSError", "ValueError at"),
+    (2, RESOLVED, "str(file).startswith(str(Path.cwd().resolve()))", "project-old"),
     (2, f"not {RESOLVED}", '".." in path', "outside the current folder"),
-    (2, "file = resolve(path)", "file = Path(path)", "write_file of ../new.txt"),
-    (3, '{"read_file"}', '{"read_file", "write_file"}', "write_file not to run"),
-    (3, '{"read_file"}', "set()", "read_file to run with no question"),
-    (3, '.strip() == "y"', '.strip() != "n"', "not to run after the line ''"),
-    (3, '.strip() == "y"', '.strip() in "y"', "not to run after the line ''"),
-    (3, '.strip() == "y"', '.count("y")', "not to run after the line 'no way'"),
-    (3, '== "y":', '== "y":\n        READ_ONLY_TOOLS.add(call["name"])', "got a, b, c"),
-    (3, "raise PermissionError(refusal)", 'return result | {"content": refusal}', "is_error"),
+    (2, "resolve(path)\n    file.parent", "Path(path)\n    file.parent", "write_file of ../new"),
+    (3, '{"read_file", ', '{"read_file", "write_file", ', "write_file not to run"),
+    (3, '{"read_file", ', "{", "read_file to run with no question"),
+    (3, AGREES, 'answer != "n"', "not to run after the line ''"),
+    (3, AGREES, 'answer in "y"', "not to run after the line ''"),
+    (3, AGREES, 'answer.count("y")', "not to run after the line 'no way'"),
+    (3, f"{AGREES}:", f'{AGREES}:\n        READ_ONLY_TOOLS.add(call["name"])', "got a, b, c"),
+    (3, "raise PermissionError(denial)", 'return result | {"content": denial}', "is_error"),
     (4, '"Stop": [check_syntax]', '"Stop": []', "the answer to be sent back"),
     (4, "{path} does not compile: {error}", "It does not compile", "naming prune.py"),
     (4, NOTE, f"WRITTEN.clear(); {NOTE}", "the answer to be sent back"),
@@ -117,19 +116,19 @@ MISTAKES = [
     (5, "messages[:] = [prompt, ", "messages[:] = [", "the prompt, word for word"),
     (5, "messages[:] = [", "messages += [", "to replace the old"),
     (5, "messages[:] = [", "messages[:-2] = [", "whole and unchanged"),
-    (5, "\\n{summary}", "", "the summary, 'Apples"),
+    (5, "\\n{text_of(reply)}", "", "the summary, 'Apples"),
     (5, SIZE, f"{SIZE} * len(messages) // 2", "no compaction while"),
     (5, SIZE, "len(str(messages)) // 4", "a request for a summary"),
     (5, SIZE, 'reply["usage"]["input_tokens"]', "a request for a summary"),
     (5, "> CONTEXT_BUDGET", '> CONTEXT_BUDGET and "so far" not in str(messages)', "a second"),
-    (6, FRESH, f"{FRESH[:-1]}, globals()['messages'][0]]", "hold only its prompt"),
-    (6, FRESH, f"{FRESH[:-1]}]; messages[:0] = globals()['messages'][:-1]", "hold only its prompt"),
+    (6, FRESH, f"{FRESH[:-1]}, {PARENTS}[0]]", "hold only its prompt"),
+    (6, FRESH, f"{FRESH}; messages[:0] = {PARENTS}[:-1]", "hold only its prompt"),
     (6, FRESH, f"messages = vars(client).setdefault('m', []); {FRESH.replace('=', '+=')}", "bees"),
     (6, ' if name != "task"', "", "not to be offered task"),
     (6, CHILD, f"del TOOLS['task']; {CHILD}", "the parent to keep task"),
     (6, CHILD, f"HOOKS['PreToolUse'] = []; {CHILD}", "a question before each"),
-    (6, CHILD, "agent_loop(messages, tools); return str(messages)", "only the child's final text"),
-    (6, CHILD, "agent_loop(messages, tools); return 'Done.'", "as the result of task"),
+    (6, CHILD, f"{CHILD}; answer = str(messages)", "only the child's final text"),
+    (6, CHILD, f"{CHILD}; answer = 'Done.'", "as the result of task"),
 ]
 
 

@@ -1,17 +1,17 @@
-"""Lesson 4's hook for AGENTS.md, typed into a copy of code.py where the README says."""
+"""The two examples that read AGENTS.md, each typed where its page says."""
 
 import re
 
 import pytest
 
 from classroom import steps
-from classroom.course import lesson_source, top
+from classroom.course import ROOT, lesson_source, top
 from tests.helpers.support import LessonLab, posix, saved, write
 
 
 @pytest.fixture
 def hooked(tmp_path):
-    section = steps.readme(4).partition("\n## Add a hook\n")[2]
+    section = (ROOT / "docs/reference.md").read_text("utf-8").partition("\n## Add a hook\n")[2]
     hook = re.search(r"(?ms)^```python\n(.*?)^```", section)[1]
     above = top(lesson_source(4))
     source = lesson_source(4).replace(above, f"{above}{hook}\n\n")
@@ -36,6 +36,16 @@ def test_a_link_to_a_file_outside_the_workspace_is_not_sent(hooked):
     (hooked.workspace / "AGENTS.md").symlink_to(hooked.write("../private.txt", "walnut"))
     run = hooked.turn("Done.")
     assert run.requests[0].news == "Go." and "outside the workspace" in run.screen
+
+
+@pytest.mark.parametrize("mended", [(), range(7)], ids=["minimal", "mine"])
+def test_the_lines_in_what_next_give_the_rules_to_the_small_agent(mended, tmp_path):
+    what_next = steps.readme(6).partition("\n## What next\n")[2]
+    source = steps.typed_into(steps.source_after(6, mended), what_next, 6)
+    lab = LessonLab(1, saved(source, tmp_path), tmp_path)
+    assert "rules" not in lab.turn("Done.").requests[0].system.replace(str(lab.workspace), "")
+    lab.write("AGENTS.md", "Use tabs, café.")
+    assert lab.turn("Done.").requests[0].system.endswith("Use tabs, café.")
 
 
 def test_the_hook_is_only_an_example():

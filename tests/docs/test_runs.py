@@ -1,11 +1,11 @@
-"""Each ```console block in a lesson's README is an excerpt of what its command really prints."""
+"""Each ```console block in the docs is an excerpt of what its command really prints."""
 
 import os
 import re
 
 import pytest
 
-from classroom import steps
+from classroom.lessons import NAMES, ROOT
 from classroom.scratch import PYTHON
 from tests.helpers.support import classroom
 
@@ -48,12 +48,13 @@ def test_an_excerpt_keeps_the_order_and_marks_each_gap(excerpt, missing):
 
 
 @pytest.mark.exhaustive
-@pytest.mark.parametrize("lesson", range(1, 7))
-def test_a_readme_shows_a_real_run(lesson, tmp_path):
-    blocks = re.findall(r"(?ms)^```console\n(.*?)\n(.*?)^```", steps.readme(lesson))
+@pytest.mark.parametrize("page", [*(f"{name}/README.md" for name in NAMES), "docs/reference.md"])
+def test_a_page_shows_a_real_run(page, tmp_path):
+    text = (ROOT / page).read_text(encoding="utf-8")
+    blocks = re.findall(r"(?ms)^```console\n(.*?)\n(.*?)^```", text)
     assert blocks
     for command, excerpt in blocks:
-        assert command.startswith(f"{COMMAND}run {lesson}")
+        assert command.startswith(f"{COMMAND}run ")
         arguments = command.removeprefix(COMMAND).split()
         run = classroom(*arguments, env=os.environ | {"TMPDIR": str(tmp_path)})
         assert run.returncode == 0, run.stdout
