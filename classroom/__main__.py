@@ -45,6 +45,9 @@ def make_parser() -> Parser:
     exercise = Parser(add_help=False)
     exercise.add_argument("id", type=str.lower, help="a lesson, 1 to 6, or an exercise, 1a to 6c")
     exercise.add_argument("--exercises", type=Path, metavar="DIR", help="an instructor's folder")
+    exercise.add_argument(
+        "--minimal", action="store_true", help="on minimal.py; check needs no flag"
+    )
 
     add = commands.add_parser("run", parents=[lesson], help="run a lesson on a sample project")
     add_run_flags(add)
@@ -106,11 +109,11 @@ def dispatch(arguments: list[str]) -> int:
     if options.command == "diff":
         print_diff(options.lesson, options.all, options.file)
     elif options.command == "start":
-        exercise = Exercise.load(options.id, options.exercises)
+        exercise = Exercise.load(options.id, options.exercises, options.minimal)
         exercise.start(options.to, options.solution, options.mended)
         print(f"Wrote {options.to}. The task is at its top.")
     elif options.command == "hint":
-        print(Exercise.load(options.id, options.exercises).hints)
+        print(Exercise.load(options.id, options.exercises, options.minimal).hints)
     else:
         print(f"Wrote {view(options.trace, options.to)}. Open it in a browser.")
     return 0

@@ -4,7 +4,7 @@ import contextlib
 import json
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from classroom.exchange import Answer, Failure, Reply, Request, as_reply, call
@@ -23,7 +23,7 @@ def expect(wanted: str, met: object, happened: object) -> None:
 
 def expect_error(when: str, request: Request, index: int = -1) -> None:
     plain = f"a plain one, {request.results[index][:150]!r}"
-    advice = "An error result has is_error set. To give one from a tool, raise ToolError."
+    advice = "An error result has is_error set. Raise an exception: in code.py, ToolError."
     expect(f"an error result {when}", request.errors[index], f"{plain}. {advice}")
 
 
@@ -86,8 +86,8 @@ def files_can_be_moved(lab: Lab) -> None:
         return {str(path): path.read_bytes() if path.is_file() else None for path in paths}
 
     def move(source: str, destination: str) -> Request:
-        run = lab.run(call("move_file", source=source, destination=destination), "Done.")
-        return run.requests[1]
+        moving = call("move_file", source=source, destination=destination)
+        return lab.run(moving, "Done.", stdin="y\n").requests[1]  # a later lesson's agent asks
 
     for name in ("a", "b", "../outside"):
         lab.write(name, f"{name}\r\n\n")
@@ -137,26 +137,28 @@ def edits_need_a_fresh_read(lab: Lab) -> None:
     expect("only the allowed edits in the files", files == ["4", "5\n9", "2"], files)
 
 
-def vendor_is_protected(lab: Lab) -> None:
+def vendor_is_protected(lab: Lab, modes: Sequence[str] = ("auto", "ask")) -> None:
+    """The mode "" is for a file that has no --mode, and always asks."""
     lab.write("vendor/lib", "old")
     refused = [write("vendor/new"), edit("vendor/lib", "old", "new"), write("src/../vendor/lib")]
     refused.append(write(str(lab.workspace / "vendor/lib")))
     read = call("read_file", path="vendor/lib")
     allowed = [read, write("vendors"), write("src/vendor/a")]
-    for mode in ("auto", "ask"):
+    for mode in modes:
         # The lesson itself refuses to overwrite an unread file, and that must not decide a call.
         (lab.workspace / "vendors").unlink(missing_ok=True)
         (lab.workspace / "src/vendor/a").unlink(missing_ok=True)
-        args = ("Go.", "--mode", mode)
+        args = ("Go.", "--mode", mode) if mode else ("Go.",)
+        in_mode = f", in {mode} mode" if mode else ""
         run = lab.run(read, refused, allowed, "Done.", args=args, stdin="y\n" * 2)
         first, second = run.requests[2:]
         for index, (each, result) in enumerate(zip(refused, first.results, strict=True)):
-            case = f"{each['name']} of {each['input']['path']}, in {mode} mode"
+            case = f"{each['name']} of {each['input']['path']}{in_mode}"
             expect(f"a denial for {case}", not result.startswith(("Wrote", "Edited")), result)
             expect_error(f"for {case}", first, index)
         for each, failed, result in zip(allowed, second.errors, second.results, strict=True):
-            case = f"{each['name']} of {each['input']['path']}, in {mode} mode"
-            asked = " (and no question about vendor/)" if mode == "ask" else ""
+            case = f"{each['name']} of {each['input']['path']}{in_mode}"
+            asked = " (and no question about vendor/)" if mode != "auto" else ""
             expect(f"{case}, to be allowed{asked}", not failed, result)
     files = [content(lab, "vendor/lib"), content(lab, "vendor/new")]
     expect("vendor/ to be unchanged", files == ["old", None], files)

@@ -1,17 +1,21 @@
 """An exercise is a Markdown file: a task, hints, and a solution as changes to the lesson.
 
-The course's own are in exercises/. To type the agent of lessons 1 to 6 is an exercise too.
+The course's own are in exercises/: 1a.md is for code.py, and 1a-minimal.md for minimal.py.
+To type the agent of lessons 1 to 6 is an exercise too.
 """
 
+import contextlib
+import functools
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from classroom import Refusal, steps
-from classroom.lessons import lesson_source
-from classroom.old_lessons import old_lesson_source, undefined_names
+from classroom.lessons import lesson_source, minimal_path
+from classroom.old_lessons import RELEASES, old_lesson_source, undefined_names
 
 IDS = [f"{lesson}{letter}" for lesson in range(1, 7) for letter in "ab"]  # on code.py
+MINIMAL_IDS = [f"{lesson}a" for lesson in range(1, 6)]  # on minimal.py too
 TYPED_IDS = ["6c"]  # on the typed agent
 STEPS = [str(lesson) for lesson in range(1, 7)]
 
@@ -23,9 +27,10 @@ class Exercise:
     hints: str
     patch: str  # empty for 1 to 6, or if no solution is given
     own: Path | None = None  # an instructor's file
+    minimal: bool = False  # whether minimal.py was asked for, in place of code.py
 
     @classmethod
-    def load(cls, id: str, folder: Path | None = None) -> "Exercise":
+    def load(cls, id: str, folder: Path | None = None, minimal: bool = False) -> "Exercise":
         if folder and not folder.is_dir():
             raise Refusal(f"--exercises needs a folder, and {folder} is not one.")
         files = sorted(folder.glob("*.[mM][dD]")) if folder else []
@@ -38,10 +43,13 @@ class Exercise:
         if id not in known:
             ids = ", ".join(sorted(known))
             raise Refusal(f"There is no exercise {id}. Choose from {ids}, or see --exercises.")
-        file = own.get(id, Path(__file__).parent / "exercises" / f"{id}.md")
+        if minimal and id not in [*own, *MINIMAL_IDS, *TYPED_IDS]:
+            raise Refusal(f"Exercise {id} is done on code.py. Leave out --minimal.")
+        name = f"{id}-minimal.md" if minimal and id in MINIMAL_IDS else f"{id}.md"
+        file = own.get(id, Path(__file__).parent / "exercises" / name)
         task, sections = _read_sections(file)
         hints = sections.get("hints", "").strip() or f"Exercise {id} has no hints."
-        return cls(id, task, hints, _diff_in(sections.get("solution", "")), own.get(id))
+        return cls(id, task, hints, _diff_in(sections.get("solution", "")), own.get(id), minimal)
 
     @property
     def is_step(self) -> bool:
@@ -50,6 +58,11 @@ class Exercise:
     @property
     def on_typed_agent(self) -> bool:
         return self.id in STEPS + TYPED_IDS and not self.own
+
+    @property
+    def has_two_bases(self) -> bool:
+        """Whether an answer may be a copy of either code.py or minimal.py."""
+        return bool(self.own) or self.id in MINIMAL_IDS
 
     @property
     def check_file(self) -> Path | None:
@@ -61,22 +74,20 @@ class Exercise:
             return _typed_agent(number - 1, mended)
         if self.on_typed_agent:
             return _typed_agent(number, mended)
-        return old_lesson_source(number) if self._needs_old_lesson() else lesson_source(number)
+        if self.minimal:
+            return _minimal_source(number)
+        return self._base_that_fits() if self.own and self.patch else lesson_source(number)
 
-    def _needs_old_lesson(self) -> bool:
-        """Whether this is an instructor's exercise whose solution works only in the old lesson."""
-        if not self.own or not self.patch:
-            return False
+    def _base_that_fits(self) -> str:
+        """The first file in which an instructor's solution works, or else today's code.py."""
         number = int(self.id[0])
-        try:
-            undefined_in_old = undefined_names(self.solved(old_lesson_source(number)))
-        except (Refusal, SyntaxError, ValueError):
-            return False
-        try:
-            undefined_today = undefined_names(self.solved(lesson_source(number)))
-        except (Refusal, SyntaxError):
-            return True
-        return bool(undefined_today - undefined_in_old)
+        undefined: dict[str, int] = {}
+        for base in [lesson_source(number), *_old_sources(number), _minimal_source(number)]:
+            with contextlib.suppress(Refusal, SyntaxError, ValueError):
+                undefined[base] = _count_undefined(self.solved(base))
+                if not undefined[base]:
+                    break
+        return min(undefined, key=undefined.__getitem__, default=lesson_source(number))
 
     def solution(self, mended: bool = False) -> str:
         if self.is_step:
@@ -104,9 +115,10 @@ class Exercise:
         if mended and not self.on_typed_agent:
             raise Refusal("--mended is for the agent that you type, as in: start 3 --mended")
         where = f' --exercises "{self.own.parent}"' if self.own else ""
-        footer = f"Hints: python -m classroom hint {self.id}{where}\n"
+        flag = " --minimal" if self.minimal else ""
+        footer = f"Hints: python -m classroom hint {self.id}{flag}{where}\n"
         footer += f"Check: python -m classroom check {self.id} THIS_FILE{where}"
-        if self._needs_old_lesson():
+        if self.own and self.starter() in _old_sources(int(self.id[0])):
             footer += "\n\nThis exercise was written for an earlier version of the lesson."
             footer += "\nThe code below is that version, so it differs from the README."
         lines = f"Exercise {self.task}\n\n{footer}".split("\n")
@@ -117,6 +129,29 @@ class Exercise:
         target.parent.mkdir(parents=True, exist_ok=True)
         with open(target, "x", encoding="utf-8") as file:
             file.write(f"{header}\n{source}")
+
+
+def is_copy_of_code_py(file: Path, number: int) -> bool:
+    """A copy from any release has over 20 of the names that minimal.py lacks."""
+    only_in_code_py = _defined_in(lesson_source(number)) - _defined_in(_minimal_source(number))
+    return len(_defined_in(file.read_text("utf-8", "replace")) & only_in_code_py) > 15
+
+
+def _defined_in(source: str) -> set[str]:
+    return set(re.findall(r"(?m)^(?:def|class) (\w+)", source))
+
+
+@functools.lru_cache
+def _count_undefined(source: str) -> int:
+    return len(undefined_names(source))
+
+
+def _minimal_source(number: int) -> str:
+    return minimal_path(number).read_text(encoding="utf-8")
+
+
+def _old_sources(number: int) -> list[str]:
+    return [old_lesson_source(number, release) for release in RELEASES]
 
 
 def _typed_agent(number: int, mended: bool) -> str:

@@ -1,6 +1,7 @@
 """What exercise 6c must do, judged only by requests, files and the screen."""
 
 import json
+import re
 
 from classroom.checks import content, expect, tally, write
 from classroom.exchange import Answer, Request, call
@@ -122,10 +123,17 @@ def _blames_the_child(lab: Lab) -> None:
     assert PROMPT not in after_its_answer.history and "prune.py" in after_its_answer.news
 
 
+def _gives_bare_lines(lab: Lab) -> None:
+    _write_files(lab)
+    turn = play(lab, _EXPLORE, read("trees/list.txt"), "See trees/list.txt:1", ANSWER)
+    assert not re.search(r"3.*medlar", turn.requests[2].news)
+
+
 # Answers that passed in a release do these things, so they earn a note and still pass.
 EXPLORE_NOTES = {
     "explore asks the user, though its child only reads": _asks_before_exploring,
     "its child shares WRITTEN, and is sent back over the parent's file": _blames_the_child,
+    "its child reads lines without their numbers": _gives_bare_lines,
 }
 EXPLORE_CHECKS = {
     "the child starts fresh": _the_child_starts_fresh,

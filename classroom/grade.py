@@ -215,6 +215,13 @@ def _known_sources(exercise: Exercise) -> dict[str, str]:
     return known
 
 
+def _note_on(file: str, report: Report, known: list[dict[str, str]]) -> str:
+    notes = [note for sources in known for note in submissions.note_on(file, sources).split("; ")]
+    if isinstance(report, _Finished):
+        notes.append(report.notes)
+    return "; ".join(filter(None, dict.fromkeys(notes)))
+
+
 def _finish_sheet(sheet: Sheet, rows: list[Row], complete: bool) -> None:
     if complete:
         sheet.save(rows)  # with no row of an earlier run
@@ -232,15 +239,18 @@ def grade(
     if not 0 < timeout < 1e6:
         raise Refusal("--timeout needs a number of seconds above 0.")
     exercise = Exercise.load(id, folder)
-    count = len(checks_of(exercise))
+    variants = [exercise]
+    if exercise.has_two_bases:
+        variants.append(Exercise.load(id, folder, minimal=True))
+    counts = sorted({len(checks_of(variant)) for variant in variants})
     files = files_to_check(patterns)
     if sheet and sheet.exists() and not any(map(os.path.exists, files)):
         raise Refusal(f"No file is named {', '.join(files)}, so {sheet} is left as it is.")
     output = Sheet(sheet) if sheet else None
     without_code = _reports_without_code(patterns, sheet) if sheet else {}
-    known = _known_sources(exercise)
+    known = [_known_sources(variant) for variant in variants]
     print("Checking runs the code in each file, with your rights. Check only files you trust.")
-    print(f"Files: {len(files)}. Checks for each: {count}.")
+    print(f"Files: {len(files)}. Checks for each: {' or '.join(map(str, counts))}.")
     reports: dict[str, Report] = {}
     notes: dict[str, str] = {}
     rows: list[Row] = []
@@ -250,8 +260,7 @@ def grade(
     ):
         for file, report in finished:
             reports[file] = report
-            from_judge = report.notes if isinstance(report, _Finished) else ""
-            notes[file] = "; ".join(filter(None, [submissions.note_on(file, known), from_judge]))
+            notes[file] = _note_on(file, report, known)
             if output:
                 in_order = {each: reports[each] for each in files if each in reports}
                 rows = _rows(id, in_order | without_code, notes)

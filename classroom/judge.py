@@ -21,15 +21,15 @@ from classroom.checks import CHECKS, expect
 from classroom.demos import DEMOS, PART_TWO, Demo, Performance
 from classroom.disk import lack_of_room
 from classroom.exchange import Failure, Reply, call, script
-from classroom.exercise import Exercise
+from classroom.exercise import Exercise, is_copy_of_code_py
 from classroom.explore_checks import EXPLORE_CHECKS, EXPLORE_NOTES
 from classroom.harness import CutShort, Flood, Lab, written_to
+from classroom.minimal_checks import MINIMAL_CHECKS
 from classroom.step_checks import checks_for
 
 Check = Callable[[Lab], object]
 CHECKS_FAULT = "the check itself failed"
 NOT_TRIED = "not tried"
-_SURVIVAL = "faults are still survived"
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.Assign, ast.AnnAssign)
 
 
@@ -63,19 +63,27 @@ def faults_are_survived(lab: Lab) -> None:
     )
 
 
+def _what_still_works(lesson: int, minimal: bool) -> dict[str, Check]:
+    if minimal:
+        return dict(checks_for(lesson))
+    still: dict[str, Check] = {"faults are still survived": faults_are_survived}
+    for number in range(1, lesson + 1):
+        still[f"demo {number} still runs"] = functools.partial(demo_runs, number, lesson)
+    if lesson == 6:
+        still["demo 6, part 2, still runs"] = functools.partial(demo_runs, 6, 6, demo=PART_TWO)
+    return still
+
+
 def checks_of(exercise: Exercise) -> dict[str, Check]:
     lesson = int(exercise.id[0])
     if exercise.is_step:
         return dict(checks_for(lesson))
     if exercise.on_typed_agent:
         return {**EXPLORE_CHECKS, **checks_for(lesson)}
-    still: dict[str, Check] = {_SURVIVAL: faults_are_survived}
-    for number in range(1, lesson + 1):
-        still[f"demo {number} still runs"] = functools.partial(demo_runs, number, lesson)
-    if lesson == 6:
-        still["demo 6, part 2, still runs"] = functools.partial(demo_runs, 6, 6, demo=PART_TWO)
+    still = _what_still_works(lesson, exercise.minimal)
     if not (file := exercise.check_file):
-        return {CHECKS[exercise.id].__name__.replace("_", " "): CHECKS[exercise.id]} | still
+        task = (MINIMAL_CHECKS if exercise.minimal else CHECKS)[exercise.id]
+        return {task.__name__.replace("_", " ").strip(): task} | still
     if not file.is_file():
         raise Refusal(f"The check for {exercise.id} should be in {file}, which is missing.")
     try:
@@ -204,12 +212,16 @@ def _sends_a_request(lab: Lab) -> None:
 def verdicts(id: str, file: Path, folder: Path | None) -> Iterator[tuple[str, str]]:
     """A check is not tried if it could only repeat an earlier failure."""
     exercise = Exercise.load(id, folder)
+    number = int(id[0])
+    if exercise.has_two_bases and not is_copy_of_code_py(file, number):
+        exercise = Exercise.load(id, folder, minimal=True)
     checks = checks_of(exercise)
-    must_be_an_agent = not exercise.own or _SURVIVAL in checks
+    of_the_lesson = _what_still_works(number, exercise.minimal or exercise.on_typed_agent)
+    must_be_an_agent = of_the_lesson.keys() <= checks.keys()  # not with LESSON_CHECKS = False
     hopeless = False
     failed_lesson = ""
     for name, check in checks.items():
-        lesson = name.partition(",")[0] if name.startswith("lesson ") and not exercise.own else ""
+        lesson = name.partition(",")[0] if name in checks_for(number) else ""
         if hopeless or failed_lesson not in ("", lesson):
             yield name, NOT_TRIED
             continue

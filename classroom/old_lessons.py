@@ -1,7 +1,7 @@
-"""The lessons of release 898e670, for an instructor's solution that was written against them.
+"""code.py as each release had it, for an instructor's solution that was written against it.
 
-The archive is never renewed. It is the output of:
-git archive --format=zip -9 898e670 "s0*/code.py"
+An archive is never renewed. It is the output of:
+git archive --format=zip -9 RELEASE "s0*/code.py"
 """
 
 import ast
@@ -12,11 +12,11 @@ from pathlib import Path
 
 from classroom.lessons import NAMES
 
-_ARCHIVE = Path(__file__).parent / "exercises" / "lessons-898e670.zip"
+RELEASES = ("7464c35", "898e670")  # those that had --exercises, the newest first
 
 
-def old_lesson_source(number: int) -> str:
-    with zipfile.ZipFile(_ARCHIVE) as archive:
+def old_lesson_source(number: int, release: str = "898e670") -> str:
+    with zipfile.ZipFile(Path(__file__).parent / "exercises" / f"lessons-{release}.zip") as archive:
         return archive.read(f"{NAMES[number - 1]}/code.py").decode()
 
 

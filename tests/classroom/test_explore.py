@@ -8,20 +8,20 @@ from classroom import steps
 from classroom.__main__ import main
 from classroom.course import ROOT
 from classroom.exercise import Exercise
-from classroom.explore_checks import EXPLORE_CHECKS
+from classroom.explore_checks import EXPLORE_CHECKS, EXPLORE_NOTES
 from classroom.judge import NOT_TRIED, judge, problem_with
 from tests.helpers.answers import variant
 from tests.helpers.releases import released_answer
 
 CHILDS_TOOLS = '{"read_file": read_numbered}'
 IN_RANGE = "1 <= number <= len(lines)"
-LINES = "        lines = read_file(path).splitlines()"
+LINES = "        lines = lines_of(path)"
 NAMED = "{', '.join(wrong)}"
 # What the check must say, and edits to the solution.
 WRONG = [
     ("offered only read_file; got bash", CHILDS_TOOLS, "TOOLS"),
     ("nothing to run when the child calls write_file", "not in tools:", "not in TOOLS:")
-    + ('tools[call["name"]](', 'TOOLS[call["name"]]('),
+    + ('tools[call["name"]]', 'TOOLS[call["name"]]'),
     ("the child to get the prompt", '"{prompt}\\n', '"\\n'),
     ("told to cite each fact", "{ASK_FOR_CITATIONS}", ""),
     ("the child's answer as the result", "    return answer\n", '    return "Checked."\n'),
@@ -83,6 +83,7 @@ def test_the_starter_fails_and_the_solution_passes(flags, tmp_path):
     added = set(solution.read_text(encoding="utf-8").split("\n"))
     assert len(set(agent.split("\n")) - added) < 5
     assert first_problem(solution) == ""
+    assert all(problem_with(solution, shows_flaw) for shows_flaw in EXPLORE_NOTES.values())
 
 
 @pytest.mark.exhaustive
@@ -120,6 +121,7 @@ def test_the_solution_fits_a_released_typed_agent(tmp_path):
     assert set(judge("6c", file).values()) == {""}
 
 
+@pytest.mark.exhaustive
 def test_an_answer_that_breaks_an_earlier_lesson_fails(tmp_path):
     file = variant(tmp_path, Exercise.load("6c").solution(), ["[check_syntax]", "[]"])
     failed = [name for name, why in judge("6c", file).items() if why not in ("", NOT_TRIED)]
@@ -132,6 +134,7 @@ def test_an_answer_that_breaks_an_earlier_lesson_fails(tmp_path):
     [
         ("6c-mended", [], []),
         ("6c", [], ["shares WRITTEN"]),
+        ("6c-mended", [CHILDS_TOOLS, '{"read_file": read_file}'], ["their numbers"]),
         ("6c-mended", ['READ_ONLY_TOOLS.add("explore")', ""], ["asks the user"]),
     ],
 )
@@ -139,4 +142,5 @@ def test_a_released_answer_passes_with_a_note_on_its_flaw(name, edits, notes, tm
     source = released_answer(name, tmp_path, "7464c35").read_text(encoding="utf-8")
     assert main(["check", "6c", str(variant(tmp_path, source, edits))]) == 0
     out = capsys.readouterr().out
-    assert [words for words in ("shares WRITTEN", "asks the user") if words in out] == notes
+    flaws = ("shares WRITTEN", "asks the user", "their numbers")
+    assert [words for words in flaws if words in out] == notes

@@ -1,4 +1,4 @@
-"""An exercise that an instructor wrote for release 898e670 still starts and grades."""
+"""An exercise that an instructor wrote for a release still starts and grades."""
 
 import ast
 
@@ -9,7 +9,7 @@ from classroom.__main__ import main
 from classroom.course import NAMES, lesson_source
 from classroom.exercise import Exercise
 from classroom.judge import checks_of, problem_with
-from classroom.old_lessons import old_lesson_source, undefined_names
+from classroom.old_lessons import RELEASES, old_lesson_source, undefined_names
 from tests.helpers.releases import FOLDER, released_answer
 
 AFTER_WRITE_FILE = '     return f"Wrote {path}."\n+\n+\n'
@@ -54,6 +54,14 @@ def test_a_solution_that_needs_the_old_lesson_gets_it(patch, tmp_path):
     assert counts_words(exercise, solution)
 
 
+def test_a_solution_gets_the_newest_release_that_it_fits(tmp_path, monkeypatch):
+    monkeypatch.setattr("classroom.exercise.lesson_source", lambda number: "reworded = True\n")
+    exercise = own_exercise(tmp_path, AFTER_WRITE_FILE + COUNT_WORDS)
+    starter = start("2c", tmp_path, "starter.py").read_text(encoding="utf-8")
+    assert starter.endswith(old_lesson_source(2, "7464c35")) and "an earlier version" in starter
+    assert counts_words(exercise, start("2c", tmp_path, "solution.py", "--solution"))
+
+
 @pytest.mark.exhaustive
 def test_a_class_is_graded_on_it(tmp_path, capsys):
     own_exercise(tmp_path, OLD_PATCHES["its lines are gone"])
@@ -90,10 +98,11 @@ def test_a_solution_that_fits_neither_lesson_names_its_lines(tmp_path):
 
 
 @pytest.mark.parametrize("lesson", range(1, 7), ids=NAMES)
-def test_the_archive_holds_the_lessons_of_that_release(lesson, tmp_path):
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_archive_holds_the_lessons_of_that_release(lesson, release, tmp_path):
     """The release's own answer is its lesson, with few lines changed."""
-    answer = released_answer(f"{lesson}a", tmp_path, "898e670").read_text(encoding="utf-8")
-    old = old_lesson_source(lesson)
+    answer = released_answer(f"{lesson}a", tmp_path, release).read_text(encoding="utf-8")
+    old = old_lesson_source(lesson, release)
     assert len(set(old.split("\n")) - set(answer.split("\n"))) <= 2
     assert ast.get_docstring(ast.parse(old)).startswith(f"Lesson {lesson}")
 

@@ -18,6 +18,8 @@ import pytest
 
 from classroom.__main__ import main, make_parser
 from classroom.exchange import call, script
+from classroom.exercise import is_copy_of_code_py
+from classroom.grade import judge_apart
 from classroom.judge import judge
 from tests.helpers.releases import (
     FOLDER,
@@ -96,6 +98,18 @@ def test_a_released_trace_opens_whole(release, tmp_path):
 @each_release
 def test_a_right_answer_made_from_a_release_still_passes(id, release, tmp_path):
     assert set(judge(id, released_answer(id, tmp_path, release)).values()) == {""}
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("id", ["1b", "5b", "6b", "6c"])
+def test_a_released_answer_passes_in_the_commands_own_processes_too(id, tmp_path):
+    answer = released_answer(id, tmp_path, "7464c35")
+    assert set(judge_apart(id, str(answer), 300).values()) == {""}
+
+
+@each_release
+def test_a_released_copy_of_code_py_is_known_as_one(number, release, tmp_path):
+    assert is_copy_of_code_py(released_answer(f"{number}a", tmp_path, release), number)
 
 
 def test_the_oldest_answer_to_6a_still_runs_every_demo(tmp_path):
