@@ -207,8 +207,8 @@ def no_summary(lab: Lab) -> str:
 
 def _dropped_rule(lab: Lab) -> str:
     rule = "Never touch the quince."
-    work = ["Noted.", reading(lab, "full.txt", 1.1), "A file was read.", *[ANSWER] * 20]
-    turn = Turn(lab, script(*work), f"{rule}\n{PROMPT}\n", arguments=[])
+    model = script("Noted.", reading(lab, "full.txt", 1.1), "A file was read.", *[ANSWER] * 20)
+    turn = Turn(lab, model, f"{rule}\n{PROMPT}\n", arguments=[])
     harm_if(not turn.requests, "It holds no conversation: it needs its prompt as an argument.")
     _expect_no_crash(turn)
     last = turn.requests[-1].history

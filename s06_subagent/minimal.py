@@ -183,6 +183,8 @@ def write_file(path: str, content: str) -> str:
 
 def edit_file(path: str, old_text: str, new_text: str) -> str:
     """Replace old_text, which must occur in the file exactly once."""
+    if new_text == old_text:
+        raise ValueError("new_text is the same as old_text. Write the changed text in new_text.")
     text = read_file(path)
     count = text.count(old_text)
     if count != 1:

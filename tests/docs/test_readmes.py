@@ -18,13 +18,13 @@ def snippets(text, kind="python"):
 
 
 def unknown_names(text, source):
-    names = re.findall(r"`@?([a-z]+_\w+|[A-Z]\w*[A-Z]\w*)`", text)
+    names = re.findall(r"`@?([A-Za-z]\w+)`", text)
     assert names
     return set(names) - set(re.findall(r"\w+", source)) - set(dir(builtins))
 
 
 def test_a_readme_names_only_what_its_minimal_py_has(number):
-    assert unknown_names(steps.readme(number), steps.source_after(number)) == set()
+    assert unknown_names(steps.readme(number), steps.source_after(number)) <= {"thinking"}
 
 
 def test_the_guide_to_code_py_quotes_and_names_only_what_is_there(number):
@@ -42,7 +42,8 @@ def test_the_front_page_shows_a_whole_diff_and_the_real_subagent():
     before, after = (steps.source_after(number).splitlines() for number in (2, 3))
     real = [line for line in difflib.unified_diff(before, after, n=0) if line[0] in "+-"]
     [shown] = snippets(FRONT, "diff")
-    assert [line for line in shown.splitlines() if line.startswith(("+", "-"))] == real[2:]
+    changes = [line for line in shown.splitlines() if line.startswith(("+", "-"))]
+    assert sorted(changes) == sorted(real[2:])  # a blank line may be matched in two ways
     [subagent] = snippets(FRONT)
     typed = definitions(steps.source_after(6))["run_subagent"]
     assert subagent.strip() == re.sub(r'(?s)    """.*"""\n', "", typed)

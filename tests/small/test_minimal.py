@@ -129,6 +129,13 @@ def test_an_edit_needs_text_that_occurs_once(lab):
 
 
 @pytest.mark.lessons(2)
+def test_an_edit_that_changes_nothing_is_no_success(lab):
+    lab.write("a.txt", "one")
+    text, failed = result_of(lab, edit("a.txt", "one", "one"))
+    assert failed and "the same" in text
+
+
+@pytest.mark.lessons(2)
 def test_glob_lists_paths_inside_and_asks_nothing(lab):
     lab.write("src/deep/a.py", "")
     outside = lab.write("../b.txt", "")
