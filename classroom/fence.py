@@ -89,7 +89,9 @@ def run_fenced() -> None:
     del sys.argv[0]
     folder = Path(sys.argv[0]).parent
     sys.path[0] = str(folder)
-    (folder / ".env").write_text(dotenv_of(dict(os.environ)))
+    dotenv = folder / ".env"
+    if dotenv.is_file() and not dotenv.read_bytes():  # as copy_lesson leaves it
+        dotenv.write_text(dotenv_of(dict(os.environ)))
     stand_in = urllib.parse.urlsplit(os.environ["ANTHROPIC_BASE_URL"])
     fences = contextlib.ExitStack()
     fences.enter_context(only_the_dotenv_in(folder))

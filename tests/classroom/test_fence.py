@@ -105,3 +105,12 @@ def test_no_command_uses_the_dotenv_of_the_course(command, words, users, tmp_pat
         text=True,
     )
     assert done.returncode == 0 and words in done.stdout, done.stdout + done.stderr
+
+
+def test_the_fence_never_overwrites_a_dotenv(tmp_path):
+    (tmp_path / ".env").write_text("FRUIT=quince")
+    command = [sys.executable, ROOT / "classroom/fence.py", saved("print('Ran.')", tmp_path)]
+    assert b"Ran." in subprocess.check_output(
+        command, env=scratch.environment("http://127.0.0.1:1")
+    )
+    assert (tmp_path / ".env").read_text() == "FRUIT=quince"
