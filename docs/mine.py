@@ -51,13 +51,17 @@ def agent_loop(messages: list[Json], tools: Tools, limit: int = 100, mark: str =
                 sent_back += 1
                 continue
             return text
-        if text:
-            print(text)
         results = []
-        for call in calls:
-            show_call(call, mark)
-            results.append(run_tool(call, tools, messages))
-        messages.append({"role": "user", "content": results})
+        try:
+            if text:
+                print(text)
+            for call in calls:
+                show_call(call, mark)
+                results.append(run_tool(call, tools, messages))
+        finally:  # even after Ctrl-C, every call needs a result
+            unfinished = calls[len(results) :]
+            results += [interrupted(call) for call in unfinished]
+            messages.append({"role": "user", "content": results})
         if input_size(reply) > CONTEXT_BUDGET:
             compact(messages, tools, prompt)
     raise RuntimeError(f"Stopped after {limit} requests, with no answer. Work may be half done.")
@@ -118,7 +122,7 @@ def run_tool(call: Json, tools: Tools, messages: list[Json]) -> Json:
         hook(call, result)
     result["content"] = clip(result["content"], 21_000)
     line = " ".join(result["content"].split())
-    print("  result:", line if len(line) <= 150 else f"{line[:150]} [...]")
+    print("  result:", line if len(line) <= 150 else f"{line[:75]} [...] {line[-75:]}")
     return result
 
 
@@ -180,16 +184,9 @@ def run_turn(messages: list[Json], prompt: str) -> None:
     print(answer)
 
 
-def close_turn(messages: list[Json]) -> None:
-    """After a turn has stopped half way, leave a history that the server accepts."""
-    blocks = []
-    if messages[-1]["role"] == "assistant":
-        for block in messages[-1]["content"]:
-            if block["type"] == "tool_use":
-                text = "Interrupted. This call may have run, in part or in full."
-                blocks.append({"type": "tool_result", "tool_use_id": block["id"], "content": text})
-    blocks.append({"type": "text", "text": "That turn stopped here. Go on with it only if asked."})
-    messages.append({"role": "user", "content": blocks})
+def interrupted(call: Json) -> Json:
+    text = "Interrupted. This call may have run, in part or in full."
+    return {"type": "tool_result", "tool_use_id": call["id"], "content": text}
 
 
 def try_turn(messages: list[Json], prompt: str) -> bool:
@@ -203,7 +200,7 @@ def try_turn(messages: list[Json], prompt: str) -> bool:
             messages.pop()
             print(f"Your prompt got no answer, and was not kept: {error}", file=sys.stderr)
             return False
-        close_turn(messages)
+        messages.append(note("That turn stopped here. Go on with it only if asked."))
         print(f"The turn stopped: {error!r}", file=sys.stderr)
         return False
 
@@ -321,12 +318,15 @@ def load(path: str) -> str:
     return text.replace("\r\n", "\n") if uses_crlf(file) else text
 
 
-def read_file(path: str, start: str = "0") -> str:
-    """Read a text file. A long file comes in parts: start is the number of characters to skip."""
-    rest = load(path)[int(start) :]
-    if len(rest) <= 20_000:
-        return rest
-    return f"{rest[:20_000]}\n[There is more. To read on, use start={int(start) + 20_000}.]"
+def read_file(path: str, line: str = "1", skip: str = "0") -> str:
+    """Read a text file, from the line with this number. A long text comes in parts."""
+    first = max(int(line) - 1, 0)
+    text = "\n".join(load(path).split("\n")[first:])
+    end = int(skip) + 20_000  # in characters, because one line may be longer than a part
+    part = text[int(skip) : end]
+    if end < len(text):
+        return f"{part}\n[There is more. To read on, use line={line} and skip={end}.]"
+    return part
 
 
 def clip(text: str, limit: int) -> str:

@@ -67,7 +67,7 @@ def run_tool(call: Json) -> Json:
         result["content"] = f"Error: {error}"
         result["is_error"] = True
     line = " ".join(result["content"].split())
-    print("  result:", line if len(line) <= 150 else f"{line[:150]} [...]")
+    print("  result:", line if len(line) <= 150 else f"{line[:75]} [...] {line[-75:]}")
     return result
 
 

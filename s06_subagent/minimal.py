@@ -88,7 +88,7 @@ def run_tool(call: Json, tools: Tools) -> Json:
     for hook in HOOKS["PostToolUse"]:
         hook(call, result)
     line = " ".join(result["content"].split())
-    print("  result:", line if len(line) <= 150 else f"{line[:150]} [...]")
+    print("  result:", line if len(line) <= 150 else f"{line[:75]} [...] {line[-75:]}")
     return result
 
 

@@ -99,8 +99,7 @@ def test_a_released_typed_agent_is_told_what_it_lacks(fault, harm, tmp_path):
 @pytest.mark.parametrize(
     "fault, right, wrong, harm",
     [
-        ("Ctrl-C", "(Exception, KeyboardInterrupt)", "Exception", "has no tool_result"),
-        ("Ctrl-C", 'messages[-1]["role"] == "assistant"', "False", "has no tool_result"),
+        ("Ctrl-C", "for call in unfinished", "for call in unfinished[1:]", "rejects"),
         ("Ctrl-C", "except Exception as", "except BaseException as", "continued the turn"),
         ("Ctrl-C", "KeyboardInterrupt", "EOFError", "ended the whole program"),
         ("parent broke", "WRITTEN.update(written_by_parent)", "pass", "parent was not sent back"),

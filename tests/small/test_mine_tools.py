@@ -30,12 +30,20 @@ def test_a_long_file_can_be_read_to_its_end_and_edited(mine, separator):
         part, _, hint = request.results[0].partition("\n[There is more.")
         parts.append(part)
         if hint:
-            return call("read_file", path="a.txt", start=re.search(r"start=(\d+)", hint)[1])
+            return call("read_file", path="a.txt", skip=re.search(r"skip=(\d+)", hint)[1])
         return edit("a.txt", "tree 2500", "stump")
 
     mine.run(read("a.txt"), reader, reader, reader, "Done.", stdin=YES)
     assert "".join(parts) == text
     assert mine.read("a.txt").decode() == text.replace("tree 2500", "stump")
+
+
+def test_a_read_can_start_at_the_line_that_a_traceback_names(mine):
+    mine.write("a.txt", "one\x0c\ntwo\nthree\n")
+    reads = [call("read_file", path="a.txt", line=line) for line in ("2", 3, "0", "9", "x")]
+    last = mine.run(reads, "Done.").requests[1]
+    assert last.results[:4] == ["two\nthree\n", "three\n", "one\x0c\ntwo\nthree\n", "(empty)"]
+    assert last.errors[4]
 
 
 def test_a_long_list_of_paths_is_cut(mine):

@@ -124,6 +124,11 @@ def test_ctrl_c_on_a_terminal_ends_only_the_turn(mine, in_a_child):
     assert "may have run" in requests[-2].results[0] and not mine.has("asked")
 
 
+def test_ctrl_c_keeps_the_results_of_the_calls_that_had_finished(mine):
+    last = mine.talk("One.\nTwo.\n", [TASK, TASK], "Found it.", ctrl_c, "Second.").requests[-1]
+    assert last.results[0] == "Found it." and "may have run" in last.results[1]
+
+
 @posix
 @pytest.mark.parametrize("ending", ["\n", ""])
 def test_a_paste_is_one_prompt_and_answers_no_question(mine, ending):

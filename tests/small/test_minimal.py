@@ -116,7 +116,8 @@ def test_the_person_sees_the_work(lab):
     command = python("print('start', 'x' * 500)") + " \n"
     screen = lab.run(["Looking.", bash(command)], "Done.", stdin=YES).stdout
     assert screen.startswith(f"Looking.\n> bash\n  command: {command}\n")
-    assert "result: start xxx" in screen and "x [...]\nDone.\n" in screen and len(screen) < 400
+    assert "result: start xxx" in screen and "x [...] x" in screen and len(screen) < 400
+    assert screen.endswith("x [exit code 0]\nDone.\n")
 
 
 @pytest.mark.lessons(2)
