@@ -145,6 +145,8 @@ def explain(error: BaseException, lab: Lab, own: Path | None) -> str:
         problem = f"expected the conversation to reach its end; got {ending}"
     if "; got a plain one" in problem:
         return problem  # an exception was wanted here, and only its reporting is wrong
+    if problem.startswith("expected the tool "):
+        return problem  # any exception came from the script's call of a tool that is missing
     bug = next((each for each in lab.caught if is_bug(each, lab)), None)
     return problem if bug is None else f"{located(bug)}. Then {problem}"
 

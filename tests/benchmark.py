@@ -16,8 +16,8 @@ from pathlib import Path
 import anthropic
 
 from classroom import scratch
-from classroom.course import ROOT, lesson_path
 from classroom.exchange import call, script
+from classroom.lessons import ROOT, lesson_path, minimal_path
 from classroom.standin import StandIn
 from classroom.usage import INPUT_PRICES, input_size
 from tests.helpers.models import EXPLORE, report
@@ -81,8 +81,10 @@ def caching():
     ratio_row("Billed input, 40 reads: s05 / s04", billed(reading_session(5, files)), base, "0.20")
     compacting = billed(reading_session(5, files, budget="12500"))
     ratio_row("The same with CONTEXT_BUDGET=12500", compacting, base, "0.13")
-    typed = billed(reading_session(6, files, agent=ROOT / "docs/mine.py"))
-    ratio_row("Billed input, 40 reads: docs/mine.py / s04", typed, base, "0.20")
+    for agent in (minimal_path(6), ROOT / "docs/mine.py"):
+        requests = reading_session(6, files, agent=agent)
+        uncached = sum(input_size(each.usage) for each in requests)
+        ratio_row(f"The same: {agent.name} / with no cache", billed(requests), uncached, "0.20")
 
 
 def explorer():
@@ -100,15 +102,15 @@ def explorer():
 
 
 def delegation():
-    print("\n| Reading | Parent's context | Billed input | Paid for after |\n|---|---|---|---|")
+    print("\n| Reading | Parent's context | Billed input | Worth it after |\n|---|---|---|---|")
     for count, size in ((1, 4000), (5, 4000), (25, 4000), (8, 16_000)):
         files = sources(count, size)
         both = [reading_session(6, files, away, further=FURTHER) for away in (True, False)]
         ends = [[each[: len(each) - FURTHER + n] for each in both] for n in range(FURTHER + 1)]
-        paid = [n for n, (away, inline) in enumerate(ends) if billed(away) <= billed(inline)]
+        gains = [n for n, (away, inline) in enumerate(ends) if billed(away) <= billed(inline)]
         contexts = " against ".join(f"{input_size(each[-1].usage):,}" for each in ends[0])
         bills = " against ".join(f"{billed(each):,.0f}" for each in ends[0])
-        steps = paid[0] if paid else f"over {FURTHER}"
+        steps = gains[0] if gains else f"over {FURTHER}"
         row(f"{count} x {size // 1000} KB", contexts, bills, steps)
 
 

@@ -5,12 +5,15 @@ import os
 
 import pytest
 
+from classroom.exchange import script
+from classroom.lessons import minimal_path
+
 COMMAND = "echo smoke-test"
 PROMPT = f"Run this command with the bash tool, and tell me its output: {COMMAND}"
 
 
 @pytest.fixture
-def lesson(lab, pytestconfig):
+def connected(lab, pytestconfig):
     url = pytestconfig.getoption("endpoint")
     if not url:
         pytest.skip("no --endpoint was given")
@@ -19,7 +22,12 @@ def lesson(lab, pytestconfig):
     lab.settings["ANTHROPIC_BASE_URL"] = url
     lab.settings["ANTHROPIC_API_KEY"] = os.getenv("SMOKE_KEY", "local")
     lab.settings["MODEL_ID"] = pytestconfig.getoption("endpoint_model")
-    with lab.imported() as (module, _):
+    return lab
+
+
+@pytest.fixture
+def lesson(connected):
+    with connected.imported() as (module, _):
         real_shell = module.run_in_shell
 
         def guarded_shell(command, log):
@@ -61,3 +69,26 @@ def test_the_server_accepts_a_child_and_its_wrap_up(lesson, lab):
     except lesson.TurnFailed as failure:
         assert failure.reason in ("max_steps", "max_tokens"), str(failure)
     assert lab.events("reply", child=True)
+
+
+@pytest.mark.lessons(6)
+def test_the_server_accepts_minimal_py_with_a_compaction_and_a_child(connected):
+    connected.file.write_bytes(minimal_path(6).read_bytes())
+    with connected.serve(script()):
+        agent = connected.load()
+        create = agent.client.messages.create
+        loop = agent.agent_loop
+        max_tokens = int(os.getenv("SMOKE_MAX_TOKENS") or 16_000)
+
+        def only_the_command(call):
+            return None if call["input"] == {"command": COMMAND} else f"run only: {COMMAND}"
+
+        agent.HOOKS["PreToolUse"] = [only_the_command]
+        agent.client.messages.create = lambda **body: create(**body | {"max_tokens": max_tokens})
+        agent.agent_loop = lambda messages, tools, **options: loop(messages, tools, limit=2)
+        messages = []
+        agent.run_turn(messages, PROMPT)  # it raises if the server rejects a request
+        assert '"tool_result"' in json.dumps(messages), "the model never called a tool"
+        agent.compact(messages, agent.TOOLS, messages[0])
+        agent.run_turn(messages, "What did I ask you to run?")
+        agent.run_subagent(PROMPT)
