@@ -66,7 +66,7 @@ def run_tool(call: Json) -> Json:
     except Exception as error:  # the model reads the error, and can try something else
         result["content"] = f"Error: {error}"
         result["is_error"] = True
-    line = " ".join(result["content"].split())
+    line = " ".join(result["content"].split())  # the person sees one short line
     print("  result:", line if len(line) <= 150 else f"{line[:75]} [...] {line[-75:]}")
     return result
 

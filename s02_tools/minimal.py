@@ -71,7 +71,7 @@ def run_tool(call: Json, tools: Tools) -> Json:
     except Exception as error:  # the model reads the error, and can try something else
         result["content"] = f"Error: {error}"
         result["is_error"] = True
-    line = " ".join(result["content"].split())
+    line = " ".join(result["content"].split())  # the person sees one short line
     print("  result:", line if len(line) <= 150 else f"{line[:75]} [...] {line[-75:]}")
     return result
 
@@ -178,7 +178,7 @@ def edit_file(path: str, old_text: str, new_text: str) -> str:
 
 def glob(pattern: str) -> str:
     """List the paths that match a pattern. For example, **/*.py finds every Python file."""
-    if Path(pattern).anchor or ".." in Path(pattern).parts:
+    if Path(pattern).anchor or ".." in Path(pattern).parts:  # an anchor is / or C:\
         raise ValueError("use a relative pattern that stays inside the workspace.")
     paths = sorted(path.as_posix() for path in Path().glob(pattern))
     return "\n".join(paths) or "Nothing matches. To look in every folder, start with **/."

@@ -82,7 +82,7 @@ def run_tool(call: Json, tools: Tools) -> Json:
         result["is_error"] = True
     for hook in HOOKS["PostToolUse"]:
         hook(call, result)
-    line = " ".join(result["content"].split())
+    line = " ".join(result["content"].split())  # the person sees one short line
     print("  result:", line if len(line) <= 150 else f"{line[:75]} [...] {line[-75:]}")
     return result
 
@@ -189,7 +189,7 @@ def edit_file(path: str, old_text: str, new_text: str) -> str:
 
 def glob(pattern: str) -> str:
     """List the paths that match a pattern. For example, **/*.py finds every Python file."""
-    if Path(pattern).anchor or ".." in Path(pattern).parts:
+    if Path(pattern).anchor or ".." in Path(pattern).parts:  # an anchor is / or C:\
         raise ValueError("use a relative pattern that stays inside the workspace.")
     paths = sorted(path.as_posix() for path in Path().glob(pattern))
     return "\n".join(paths) or "Nothing matches. To look in every folder, start with **/."
@@ -236,7 +236,7 @@ def check_syntax() -> str | None:
     """The work is not done while one of those files has a syntax error."""
     for path in sorted(WRITTEN):
         try:
-            compile(resolve(path).read_bytes(), path, "exec")
+            compile(resolve(path).read_bytes(), path, "exec")  # it runs nothing
         except SyntaxError as error:
             return f"{path} does not compile: {error}. Fix it."
     return None

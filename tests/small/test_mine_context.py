@@ -17,13 +17,13 @@ def test_all_the_users_words_outlive_two_compactions(mine):
     run = mine.talk("A rule.\nThe job.\nnot there\n", *replies, "Another summary.", "Second.")
     rule, mark, job, reason, label, summary = run.requests[-1].news.splitlines()
     assert (rule, job, summary) == ("A rule.", "The job.", "Another summary.")
-    assert "at hand" in mark and reason.endswith("not there") and "no orders" in label
+    assert "task now" in mark and reason.endswith("not there") and "no orders" in label
 
 
 def test_a_prompt_that_was_typed_twice_is_marked_at_its_second_place(mine):
     run = mine.talk("Go on.\nGo on.\n", "First.", over_budget(read("a")), "A summary.", "Second.")
     first, mark, second = run.requests[-1].news.splitlines()[:3]
-    assert first == second == "Go on." and "at hand" in mark
+    assert first == second == "Go on." and "task now" in mark
 
 
 def test_an_objection_is_not_kept_as_the_users_words(mine):
@@ -90,7 +90,7 @@ def test_an_overflow_keeps_both_ends_of_the_newest_result(mine):
 
 def test_a_new_prompt_that_meets_an_overflow_is_still_the_request(mine):
     last = mine.talk("One.\nTwo.\n", "First.", TOO_LONG, "Second.").requests[-1]
-    assert "at hand:\nTwo.\n" in last.news and last.history.count("Two.") == 1
+    assert "The task now is:\nTwo.\n" in last.news and last.history.count("Two.") == 1
 
 
 def test_a_prompt_that_cannot_be_sent_does_not_block_the_next(mine):

@@ -42,8 +42,8 @@ def test_a_read_can_start_at_the_line_that_a_traceback_names(mine):
     mine.write("a.txt", "one\x0c\ntwo\nthree\n")
     reads = [call("read_file", path="a.txt", line=line) for line in ("2", 3, "0", "9", "x")]
     last = mine.run(reads, "Done.").requests[1]
-    assert last.results[:4] == ["two\nthree\n", "three\n", "one\x0c\ntwo\nthree\n", "(empty)"]
-    assert last.errors[4]
+    assert last.results[:3] == ["two\nthree\n", "three\n", "one\x0c\ntwo\nthree\n"]
+    assert last.results[3] == "(no text here)" and last.errors[4]
 
 
 def test_a_long_list_of_paths_is_cut(mine):
@@ -173,6 +173,12 @@ def test_a_flood_keeps_both_ends_in_little_memory(mine, code, ending):
         tracemalloc.stop()
     assert output.startswith("START") and "was cut" in output and output.endswith(ending)
     assert peak < 5_000_000
+
+
+@posix
+def test_output_is_cut_by_its_characters_and_not_its_bytes(mine):
+    [result] = mine.run(bash(python("print('é' * 19000)")), "Done.", stdin=YES).requests[1].results
+    assert result.count("é") == 19000
 
 
 HANGS = bash("sleep 100 & echo $! > draft; echo so far; mv draft pid; wait")

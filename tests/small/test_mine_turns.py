@@ -82,6 +82,7 @@ def test_bytes_that_are_not_text_do_not_end_the_conversation(mine):
 def test_a_later_turn_is_not_sent_back_over_an_earlier_file(mine):
     run = mine.talk("One.\ny\nTwo.\n", write("a.py", "def ("), *["Done."] * 4, "Second.")
     assert run.requests[-1].news == "Two." and "Second." in run.stdout
+    assert run.stdout.count("[Not fixed] a.py") == 1
 
 
 def test_a_reason_is_the_users_own_message_and_a_bare_no_is_none(mine):
