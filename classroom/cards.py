@@ -13,10 +13,12 @@ from classroom.rules import Json
 from classroom.story import Session, Step
 from classroom.traces import count, spent
 
-COMMON_FIELDS = ("v", "time", "event", "session_id", "parent_session_id")
+COMMON_FIELDS = ("v", "time", "event", "session_id", "parent_session_id", "from_requests")
 MOST_CALLS = 10  # on a card, before the rest are folded
 UNKNOWN = "<em>Not in the trace.</em>"
 _ESTIMATE = "The lesson's own estimate, as on the terminal. The bars have the server's count."
+_OF_MESSAGES = "An estimate for messages[] alone. The bars have the server's count."
+_UNDONE = "The request or its turn failed, so the old history was put back."
 _Row = tuple[str, str]  # a name, and HTML
 
 
@@ -38,7 +40,7 @@ def folded(value: object, length: int = 320) -> str:
 
 def details(step: Step) -> str:
     """What happened in a step. Its request is drawn apart, and holds the prompt."""
-    drawn_apart = ("request", "prompt") if step.all("request") else ()
+    drawn_apart = ("request", "prompt", "added") if step.all("request") else ()
     shown = [event for event in step.events if event["event"] not in drawn_apart]
     return "".join(_event_card(event, step) for event in shown)
 
@@ -51,11 +53,15 @@ def _event_card(event: Json, step: Step) -> str:
         fields.pop("content", None)
         rows = [block_row(block) for block in step.blocks]
     elif kind == "compaction":
-        before = fields.pop("before")
-        after = fields.pop("after")
-        rows = [("estimate", f"From about {before:,} to about {after:,} tokens. {_ESTIMATE}")]
+        del fields["before"], fields["after"]
+        source = _OF_MESSAGES if step.from_requests else _ESTIMATE
+        rows = [("estimate", f"{_sizes(event)} {source}")]
+        if step.undone:
+            rows.append(("undone", _UNDONE))
     rows += [(name, folded(value)) for name, value in fields.items()]
-    went_wrong = kind in ("denial", "objection", "subagent_failed") or event.get("is_error")
+    went_wrong = (
+        kind in ("denial", "objection") or kind.endswith("_failed") or event.get("is_error")
+    )
     ended_badly = kind == "turn_ended" and step.failure
     style = "event bad" if went_wrong or ended_badly else "event"
     return card(escape(kind), rows, style, topic=_topic_of(event))
@@ -128,21 +134,33 @@ def _incidents(keyed: dict[str, Step]) -> list[_Row]:
     previous = Step()
     for key, step in keyed.items():
         rows += [("Added", folded(text)) for text in _added_to_results(previous, step)]
-        for event in step.all("compaction", "denial", "objection"):
-            if event["event"] == "compaction":
-                rows.append(("Compacted", _compaction_text(key, event, previous, step)))
-            elif event["event"] == "denial":
-                denial = ("Denied", folded(f"{event['name']}: {event['reason']}", 160))
-                if denial not in rows:  # a model may try one call many times
-                    rows.append(denial)
-            elif not doubt_about(step):  # an objection that stands has a row of its own
-                rows.append(("Objection", folded(event["text"])))
+        for event in step.events:
+            found = _incident(key, event, step)
+            may_repeat = event["event"] in ("denial", "request_failed")  # tried many times
+            rows += [row for row in found if not (may_repeat and row in rows)]
         previous = step
     return rows
 
 
+def _incident(key: str, event: Json, step: Step) -> list[_Row]:
+    kind = event["event"]
+    if kind == "compaction":
+        return _compaction_rows(key, event, step)
+    if kind == "denial":
+        return [("Denied", folded(f"{event['name']}: {event['reason']}", 160))]
+    if kind == "added":
+        return [("Added", folded(event["text"]))]
+    if kind == "request_failed":
+        return [("Error", folded(event["error"]))]
+    if kind in ("objection", "hook_failed") and event["text"] not in doubt_about(step):
+        return [("Objection" if kind == "objection" else "Hook failed", folded(event["text"]))]
+    return []
+
+
 def _added_to_results(step: Step, following: Step) -> list[str]:
     """Text that was sent after a step's results: the user's words, or a hook's note."""
+    if following.from_requests:  # it has `added` events
+        return []
     ids = [call.get("id") for call in step.calls]
     for message in following.last("request").get("messages", []):
         blocks = message["content"] if isinstance(message["content"], list) else []
@@ -151,14 +169,18 @@ def _added_to_results(step: Step, following: Step) -> list[str]:
     return []
 
 
-def _compaction_text(key: str, event: Json, previous: Step, step: Step) -> str:
-    """In the measure of the bars, and not in the lesson's own."""
-    sizes = [
-        f"The request {when} had {count(each.size, 'token')}."
-        for when, each in (("before", previous), ("after", step))
-        if each.size
-    ]
-    return " ".join([link(key, f"By {event['method']}."), *sizes])
+def _sizes(compaction: Json) -> str:
+    return f"From about {compaction['before']:,} to about {compaction['after']:,} tokens."
+
+
+def _compaction_rows(key: str, event: Json, step: Step) -> list[_Row]:
+    text = f"{link(key, 'By ' + str(event['method']) + '.')} {_sizes(event)}"
+    if step.undone:
+        text += f" {badge('undone', 'warn')} {_UNDONE}"
+    rows = [("Compacted", text)]
+    if event.get("text"):
+        rows.append((str(event["method"]).capitalize(), folded(event["text"])))
+    return rows
 
 
 def _prompt_of(child: Session, steps: list[Step]) -> str:
@@ -188,10 +210,16 @@ def child_card(child: Session, place: int, keyed: dict[str, Step]) -> str:
     rows = _asked_rows(child, steps)
     rows.append(("Calls", calls(keyed) if keyed else escape(ran) or UNKNOWN))
     rows += _incidents(keyed)
+    if child.from_requests and steps and steps[-1].all("turn_ended"):
+        said = final_text(steps[-1])
+        if said not in answer:  # the program changed it, or the parent never sent it on
+            rows.append(("Answer", folded(said)))
     rows.append(("To a hook" if child.started_by_hook else "To parent", returned))
     if steps and (doubt := doubt_about(steps[-1])):
         rows.append(("Unverified", folded(doubt)))
     sums = f"{spent([child])} spent"
+    if child.from_requests:  # so that nobody takes it for the size of messages[]
+        sums += " in all"
     if size:
         sums += f", about {size:,} returned"
     if steps:
@@ -211,21 +239,31 @@ def turn_cards(keyed: dict[str, Step], children: Sequence[Session] = ()) -> str:
     return "".join(turn_card(number, turn, children) for number, turn in enumerate(turns, 1))
 
 
+def _span_of(keys: list[str]) -> str:
+    first = keys[0].partition("-")[2]
+    last = keys[-1].partition("-")[2]
+    return f"Main agent, step {first}" if first == last else f"Main agent, steps {first} to {last}"
+
+
 def turn_card(number: int, keyed: dict[str, Step], children: Sequence[Session] = ()) -> str:
     steps = list(keyed.values())
     last = steps[-1]
     prompt = steps[0].last("prompt").get("text")
     end = last.last("turn_ended")
-    rows = [("Asked", folded(prompt) if prompt else UNKNOWN), ("Calls", calls(keyed))]
+    # Requests do not show whether a later message is a new prompt or a hook's objection.
+    opening = "Sent next" if last.from_requests and number > 1 else "Asked"
+    rows = [(opening, folded(prompt) if prompt else UNKNOWN), ("Calls", calls(keyed))]
     rows += _incidents(keyed)
     if end.get("error"):
         rows.append(("Error", folded(end["error"])))
     # A child may answer at its limit.
-    if end.get("terminal_reason") == "completed" or end.get("answer_tokens"):
+    has_answer = end.get("terminal_reason") == "completed" or end.get("answer_tokens")
+    if has_answer or (last.from_requests and end and final_text(last)):
         answer = final_text(last)
         rows.append(("Answer", folded(answer) if answer else UNKNOWN))
     if doubt := doubt_about(last, children):
         rows.append(("Unverified", folded(doubt)))
-    heading = f"<span>Turn {number}</span>{badge(*turn_ending(last, children))}"
+    title = _span_of(list(keyed)) if last.from_requests else f"Turn {number}"
+    heading = f"<span>{title}</span>{badge(*turn_ending(last, children))}"
     footer = f"<p>{link(next(iter(keyed)), count(len(steps), 'step'))}</p>"
     return card(heading, rows, "card", footer)

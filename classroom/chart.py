@@ -12,6 +12,7 @@ _ROW = 750  # pixels, like the next two
 _LEAST_PANEL = 88
 _GAP = 8
 MARKS = {"denial": "×", "compaction": "▼", "objection": "↺", "subagent_started": "→", "failed": "!"}
+MARKS["undone"] = "▽"
 LEGEND = {
     "kept": "work that children kept out (estimated)",
     "subagent_started": "starts a child",
@@ -19,6 +20,7 @@ LEGEND = {
     "objection": "Stop hook objected",
     "summary": "request for a summary",
     "compaction": "compacted",
+    "undone": "compacted, and undone",
     "failed": "failed or cut short",
     "unknown": "size unknown",
 }
@@ -27,7 +29,9 @@ LEGEND = {
 def kinds_of(step: Step) -> list[str]:
     found = {event["event"]: True for event in step.events}
     found |= {"kept": step.kept_out > 0, "summary": step.summary}
-    found |= {"failed": bool(step.failure), "unknown": not step.size}
+    found |= {"failed": bool(step.failure or step.all("request_failed")), "unknown": not step.size}
+    if step.undone:
+        found |= {"compaction": False, "undone": True}
     return [kind for kind in LEGEND if found.get(kind)]
 
 
@@ -71,11 +75,11 @@ def bar(title: str, number: int, step: Step, tallest: int, place: int = 0, arrow
     )
 
 
-def arrows(sessions: list[Session], length: int) -> dict[int, str]:
+def arrows(sessions: list[Session], length: int, parent: int = 0) -> dict[int, str]:
     """By the parent's step. A child's name has room as far as the next arrow."""
     starts: dict[int, list[int]] = {}
     for place, child in enumerate(sessions):
-        if child.handover:
+        if child.handover and child.parent == parent:
             starts.setdefault(child.handover.step, []).append(place)
     found = {}
     for step, end in pairwise([*starts, length]):
@@ -96,7 +100,7 @@ def panel(
     badge: str = "",
 ) -> str:
     bars = "".join(
-        bar(session.title, index + 1, step, tallest, place, (arrows or {}).get(index, ""))
+        bar(session.name, index + 1, step, tallest, place, (arrows or {}).get(index, ""))
         for index, step in enumerate(steps)
     )
     peak = max((step.size or 0 for step in steps), default=0)

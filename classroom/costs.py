@@ -18,7 +18,7 @@ def table(children: list[Session]) -> str:
             kept_out = kept_out_by(child.handover, steps)
             figures = [f"{each:,}" for each in (child.total("token_usage"), to_start, kept_out)]
             paid = "yes" if kept_out > to_start else "no"
-            rows.append(_ROW.format(*figures, paid, child.title))
+            rows.append(_ROW.format(*figures, paid, child.name))
     if not rows:
         return ""
     heading = _ROW.format("Spent", "To start", "Kept out", "Paid", "Child")

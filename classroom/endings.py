@@ -20,6 +20,8 @@ def final_text(step: Step) -> str:
 def answer_of(child: Session, steps: list[Step]) -> str:
     """What a child returned or, if it failed, what its parent was told."""
     told = child.handover.result.get("text") if child.handover else ""
+    if child.from_requests:  # only the parent's next request shows what it got
+        return str(told or "")
     said = final_text(steps[-1]) if steps and child.totals.get("answer_tokens") else ""
     return str(child.totals.get("answer") or told or said)
 
@@ -59,8 +61,21 @@ def _early_ending(totals: Json) -> tuple[str, str] | None:
     return (f"cut short: {reason}", "warn") if answered_at_a_limit else (f"failed: {reason}", "bad")
 
 
+def _seen_ending(last: Step) -> tuple[str, str]:
+    """Never green: requests do not show what a hook made of an answer."""
+    if last.all("request_failed"):
+        return "request failed", "bad"
+    if last.failure:
+        return f"cut short: {last.failure}", "warn"
+    return ("answered", "") if last.all("turn_ended") else ("no answer", "warn")
+
+
 def ending(child: Session, steps: list[Step]) -> tuple[str, str]:
     """How a child ended, and the colour for it."""
+    if child.from_requests:
+        if child.handover and child.handover.result.get("is_error"):
+            return "error result", "bad"
+        return _seen_ending(steps[-1] if steps else Step())
     if early := _early_ending(child.totals):
         return early
     if steps and doubt_about(steps[-1]):
@@ -76,6 +91,8 @@ def ending(child: Session, steps: list[Step]) -> tuple[str, str]:
 
 def turn_ending(last: Step, children: Sequence[Session] = ()) -> tuple[str, str]:
     """How the turn with this last step ended, and the colour for it."""
+    if last.from_requests:
+        return _seen_ending(last)
     if early := _early_ending(last.last("turn_ended")):
         return early
     if doubt_about(last, children):
@@ -94,7 +111,8 @@ def doubt_about(step: Step, children: Sequence[Session] = ()) -> str:
         return ""
     if objection := step.last("objection"):  # had it been sent back, another step would follow
         return f"A Stop hook objected, but the answer was not sent back again. {objection['text']}"
-    return " ".join(filter(None, map(_verifiers_doubt, _verifiers_of(step, children))))
+    crashes = [event["text"] for event in step.all("hook_failed") if event["hook"] == "Stop"]
+    return " ".join(filter(None, [*crashes, *map(_verifiers_doubt, _verifiers_of(step, children))]))
 
 
 def _verifiers_doubt(verifier: Session) -> str:

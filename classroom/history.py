@@ -48,5 +48,6 @@ class History:
             "dropped": max(past.get("length", 0) - kept, 0),
             "settings": len(self.settings) - 1 if event["settings"] else past.get("settings"),
             "previous": previous,
+            "tokens": event.get("messages_tokens"),
             "first": event["number"] == 1,
         }

@@ -1,5 +1,6 @@
 """What a typed agent needs for `run --live`: the user's settings, and a prompt."""
 
+import contextlib
 import os
 import re
 import sys
@@ -13,7 +14,7 @@ _KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 
 def environment(agent: Path) -> dict[str, str]:
     """Ours, with the settings of the nearest .env. An agent that is not mended reads no .env."""
-    if b"def read_dotenv" in agent.read_bytes():  # a copy of code.py finds them by itself
+    if is_copy_of_code_py(agent):  # it finds them by itself
         return dict(os.environ)
     file = _nearest_dotenv(agent)
     from_file = _without_empty(_read(file))
@@ -32,6 +33,19 @@ def environment(agent: Path) -> dict[str, str]:
     passed[_KEYS[0]] = key
     others = {name: value for name, value in os.environ.items() if name not in (*names, *_KEYS)}
     return others | passed
+
+
+def is_copy_of_code_py(agent: Path) -> bool:
+    return b"def read_dotenv" in agent.read_bytes()
+
+
+def users_keys(agent: Path) -> set[str]:
+    """Used or not: a command can print any of them."""
+    settings: list[tuple[str, str | None]] = list(os.environ.items())
+    with contextlib.suppress(Refusal, OSError):  # a demo runs whatever state the .env is in
+        settings += _read(_nearest_dotenv(agent)).items()
+    endings = ("_API_KEY", "_AUTH_TOKEN")
+    return {value.strip() for name, value in settings if value and name.endswith(endings)}
 
 
 def _nearest_dotenv(agent: Path) -> Path:

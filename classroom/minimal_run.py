@@ -8,14 +8,16 @@ from classroom import scratch
 from classroom.demos import Demo, Performance
 from classroom.exchange import Request
 from classroom.play import Stepper
+from classroom.recording import Record, RecordingStandIn, size_of
 from classroom.rules import Json, blocks_of
 from classroom.show import Watcher, brief_line
 from classroom.standin import StandIn
 from classroom.terminal import paint, say
-from classroom.usage import tokens
 
 
-def perform(demo: Demo, agent: Path, workspace: Path, show: bool, step: bool) -> StandIn:
+def perform(
+    demo: Demo, agent: Path, workspace: Path, show: bool, step: bool, records: list[Record]
+) -> StandIn:
     """Run the agent to the script's end, or raise ValueError with the reason."""
     performance = Performance(demo, lambda prompt: None)
     stepper = Stepper(performance)
@@ -28,7 +30,7 @@ def perform(demo: Demo, agent: Path, workspace: Path, show: bool, step: bool) ->
 
     [prompt] = demo.prompts
     say(f"\nyou> {prompt}")
-    with StandIn(stepper.reply if step else performance) as server:
+    with RecordingStandIn(stepper.reply if step else performance, records) as server:
         server.pages["/line"] = answer_question
         if show:
             server.observer = Watcher().in_brief
@@ -59,14 +61,12 @@ def show_last_history(requests: list[Request]) -> None:
         for block in _spoken(message):
             say(f"  {brief_line(f'messages[{index}] ' + block['type'], block)}")
     if of_child:
-        say(f"The child's messages[] grew to {_size(of_child[-1]):,} tokens, and is gone.")
-        say(f"The parent's holds {_size(requests[-1]):,} tokens, and none of the five files.")
+        childs = size_of(of_child[-1].messages)
+        parents = size_of(requests[-1].messages)
+        say(f"The child's messages[] grew to {childs:,} tokens, and is gone.")
+        say(f"The parent's holds {parents:,} tokens, and none of the five files.")
 
 
 def _spoken(message: Json) -> list[Json]:
     """A scripted thinking block holds no thought."""
     return [block for block in blocks_of(message["content"]) if block["type"] != "thinking"]
-
-
-def _size(request: Request) -> int:
-    return sum(tokens(block) for message in request.messages for block in _spoken(message))

@@ -23,8 +23,8 @@ function row(name, gist, isNew, ...content) {
 function drawMessage({ index, message }, isNew) {
   const { role, content } = message;
   const blocks = Array.isArray(content) ? content : [{ type: "text", text: content }];
-  const parts = blocks.map((block) => ({
-    kind: block.type + (block.is_error ? " (is_error)" : ""),
+  const parts = blocks.map((block) => block ?? {}).map((block) => ({
+    kind: (block.type ?? "(no type)") + (block.is_error ? " (is_error)" : ""),
     name: block.name ?? "",
     id: block.id ?? block.tool_use_id ?? "",
     text: asText(block.text ?? block.thinking ?? block.input ?? block.content ?? block),
@@ -43,8 +43,9 @@ function drawSettings(request, other, marked) {
   const changed = (name) =>
     marked && (past ? asText(past[name]) !== asText(now[name]) : request.first);
   const { system, tools = [], ...rest } = now;
-  const names = tools.map((tool) => tool.name);
-  const theirs = (settings[other?.settings]?.tools ?? tools).map((tool) => tool.name);
+  // A request that the server rejected may have any shape.
+  const namesIn = (list) => (Array.isArray(list) ? list.map((tool) => tool?.name ?? "(no name)") : []);
+  const names = namesIn(tools), theirs = namesIn(settings[other?.settings]?.tools ?? tools);
   const offered = make("span", "tools",
     ...names.map((name) => make(theirs.includes(name) ? "span" : "mark", "", name)),
     ...theirs.filter((name) => !names.includes(name)).map((name) => make("s", "", `no ${name}`)));
@@ -65,7 +66,8 @@ function drawRequest(key, title, otherKey, marked) {
   const lost = request.length - chain.length;
   const rows = chain.map((each) => drawMessage(each, marked && each.index >= request.kept));
   const old = rows.length > 10 ? rows.splice(0, Math.min(request.kept - lost, rows.length - 4)) : [];
-  const size = `${request.length} message${request.length === 1 ? "" : "s"}`;
+  const tokens = request.tokens ? `, about ${request.tokens.toLocaleString("en")} tokens` : "";
+  const size = `${request.length} message${request.length === 1 ? "" : "s"}${tokens}`;
   const node = make("div", "request", make("h3", "", title),
     ...drawSettings(request, requests[otherKey], marked), make("h4", "", `messages[]: ${size}`));
   if (lost) node.append(make("p", "notice", `The first ${lost} cannot be shown: the trace lacks a line.`));

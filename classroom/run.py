@@ -11,10 +11,13 @@ from pathlib import Path
 from classroom import Refusal, costs, live, minimal_run, scratch, traces, typed
 from classroom.demos import DEMOS, PART_TWO, VERIFY, Demo, Performance
 from classroom.exchange import Request
+from classroom.forward import Forwarder
 from classroom.lessons import lesson_path, minimal_path
 from classroom.minimal_demos import MINIMAL_DEMOS
 from classroom.play import Player, Stepper
 from classroom.project import copy_project
+from classroom.recording import Record, RecordingStandIn
+from classroom.retell import write_trace
 from classroom.rules import Json
 from classroom.show import Watcher
 from classroom.standin import StandIn
@@ -44,6 +47,9 @@ def run(
     advice = ADVICE.format(number=number, file=file)
     if mode == "demo" and not minimal and _is_typed_agent(lesson):
         raise Refusal(f"This script fits copies of code.py. For an agent that you typed, {advice}")
+    is_code_py = live.is_copy_of_code_py(lesson)  # which writes its own trace, from lesson 4 on
+    if mode == "demo" and minimal and is_code_py:
+        raise Refusal("This script fits minimal.py. For a copy of code.py, leave out --minimal.")
     if minimal and (part == 2 or any(re.fullmatch(r"--[\w-]+(=.*)?", flag) for flag in flags)):
         raise Refusal("minimal.py has no flags and no part 2. For code.py, leave out --minimal.")
     check_choices(number, mode, show, flags, part, step, project)
@@ -53,18 +59,23 @@ def run(
         workspace = scratch.copy_sample(Path(tempfile.mkdtemp(prefix="classroom-")))
     say(f"Lesson {number}, in a scratch copy of {project or 'a sample project'}: {workspace}")
     flags = [VERIFY, *flags] if part == 2 else flags
-    if mode == "live":
-        status = run_live(lesson, workspace, flags)
-    elif mode == "play":
-        status = run_played(scratch.copy_lesson(lesson, workspace.parent), workspace, show, flags)
-    elif minimal:
+    records: list[Record] = []
+    keys = live.users_keys(lesson)
+    if mode != "live":
         lesson = scratch.copy_lesson(lesson, workspace.parent)
-        status = _run_minimal_demo(number, lesson, workspace, show, step)
+    if mode == "live":
+        status = run_live(lesson, workspace, flags, None if is_code_py else records, keys)
+    elif mode == "play":
+        status = run_played(lesson, workspace, show, flags, records)
+    elif minimal:
+        status = _run_minimal_demo(number, lesson, workspace, show, step, records)
     else:
         demo = PART_TWO if number == 6 and VERIFY in flags else DEMOS[number]
-        lesson = scratch.copy_lesson(lesson, workspace.parent)
         status = run_demo(demo, lesson, workspace, show, flags, step)
-    if any((workspace / ".traces").glob("*.jsonl")):
+    records = [record for record in records if record.is_readable]
+    if records and not is_code_py:
+        _offer_page(write_trace(records, workspace / ".traces", keys))
+    elif any((workspace / ".traces").glob("*.jsonl")):
         report_trace(traces.find(workspace / ".traces"), estimated=mode != "live")
     elif status and file and not minimal and mode != "live" and not has_prompt(flags):
         say(f"If this is the agent that you typed, {advice}")
@@ -137,11 +148,13 @@ def run_demo(
     return 0
 
 
-def _run_minimal_demo(number: int, agent: Path, workspace: Path, show: bool, step: bool) -> int:
+def _run_minimal_demo(
+    number: int, agent: Path, workspace: Path, show: bool, step: bool, records: list[Record]
+) -> int:
     demo = MINIMAL_DEMOS[number]
     _introduce(demo, [])
     try:
-        server = minimal_run.perform(demo, agent, workspace, show, step)
+        server = minimal_run.perform(demo, agent, workspace, show, step, records)
     except ValueError as reason:
         say(f"\nThe demo stopped: {reason}. `check {number}` tells you more.")
         return 1
@@ -160,10 +173,12 @@ def _introduce(demo: Demo, flags: list[str]) -> None:
     say(f"Watch for {demo.watch_for}.")
 
 
-def run_played(lesson: Path, workspace: Path, show: bool, flags: list[str]) -> int:
+def run_played(
+    lesson: Path, workspace: Path, show: bool, flags: list[str], records: list[Record] | None = None
+) -> int:
     say(typed.HELP)
     player = Player()
-    with StandIn(player.reply) as server:
+    with RecordingStandIn(player.reply, [] if records is None else records) as server:
         server.pages["/line"] = player.line
         if show:
             server.observer = Watcher().in_brief
@@ -176,7 +191,14 @@ def run_played(lesson: Path, workspace: Path, show: bool, flags: list[str]) -> i
     return process.returncode
 
 
-def run_live(lesson: Path, workspace: Path, flags: list[str]) -> int:
+def run_live(
+    lesson: Path,
+    workspace: Path,
+    flags: list[str],
+    records: list[Record] | None = None,
+    keys: set[str] | None = None,
+) -> int:
+    """With `records`, the requests pass through classroom, and `keys` gains those that they use."""
     environment = live.environment(lesson)
     how = "" if has_prompt(flags) else " Type a prompt; q leaves."
     say(f"Live: this uses the endpoint and the key in your settings.{how}")
@@ -186,7 +208,18 @@ def run_live(lesson: Path, workspace: Path, flags: list[str]) -> int:
             return 0
         flags = [prompt, *flags]
     command = [sys.executable, str(lesson), *flags]
-    process = subprocess.Popen(command, cwd=workspace, env=environment)
+    if records is None:
+        return _wait_for(subprocess.Popen(command, cwd=workspace, env=environment))
+    endpoint = environment["ANTHROPIC_BASE_URL"]
+    with Forwarder(endpoint, records, set() if keys is None else keys) as forwarder:
+        environment |= forwarder.settings()
+        status = _wait_for(subprocess.Popen(command, cwd=workspace, env=environment))
+    if not records:
+        say("No request passed through classroom, so there is no trace.")
+    return status
+
+
+def _wait_for(process: subprocess.Popen[bytes]) -> int:
     while True:
         try:
             return process.wait()
@@ -194,9 +227,13 @@ def run_live(lesson: Path, workspace: Path, flags: list[str]) -> int:
             continue  # it ends the lesson's turn, not the conversation
 
 
+def _offer_page(trace: Path) -> None:
+    say(f'To see the trace as a page: python -m classroom view "{trace}"')
+
+
 def report_trace(path: Path, estimated: bool) -> None:
     parent, *children = traces.load(path)
-    say(f'To see the trace as a page: python -m classroom view "{parent.path}"')
+    _offer_page(parent.path)
     if children:
         say(traces.headline(children) + (" (Estimates.)" if estimated else ""))
         size, alone = traces.context_sizes([parent, *children])

@@ -19,6 +19,18 @@ class Session:
     events: list[Json]
     torn: list[int] = field(default_factory=list)  # the numbers of the lines passed over
     handover: Handover | None = None  # for a child that was reached through its parent
+    parent: int = 0  # that parent's place among the sessions
+    number: int = 0  # its own place, if another child has the same title
+
+    @property
+    def name(self) -> str:
+        return f"{self.title} ({self.number})" if self.number else self.title
+
+    @property
+    def from_requests(self) -> bool:
+        """Whether classroom made this trace, and not the agent."""
+        known = self.events[0] if self.events else self.totals
+        return bool(known.get("from_requests"))
 
     @property
     def totals(self) -> Json:
@@ -43,6 +55,11 @@ class Step:
     kept_out: int = 0
     events: list[Json] = field(default_factory=list)
     summary: bool = False
+    undone: bool = False  # its compaction did not hold
+
+    @property
+    def from_requests(self) -> bool:
+        return any(event.get("from_requests") for event in self.events)
 
     def all(self, *kinds: str) -> list[Json]:
         return [event for event in self.events if event["event"] in kinds]
@@ -99,7 +116,32 @@ def steps_of(session: Session) -> list[Step]:
             steps[-1].summary = bool(event.get("summary"))
         elif kind == "reply":
             steps[-1].size = input_size(event.get("usage") or {}) or None
+    _mark_undone(steps)
     return steps
+
+
+def _mark_undone(steps: list[Step]) -> None:
+    """code.py takes a compaction back if its request fails, or if a refusal removes its turn."""
+    turn: list[Step] = []
+    for step in steps:
+        if not step.all("request") or step.from_requests:  # format 1 is older than this rule
+            continue
+        turn.append(step)
+        is_over = step.failure or step is not steps[-1]
+        if step.all("compaction") and is_over and not _reply_was_used(step):
+            step.undone = True
+        if step.failure == "refusal" and not step.events[0].get("parent_session_id"):
+            for each in turn:
+                each.undone = bool(each.all("compaction"))
+        if step.all("turn_ended"):
+            turn = []
+
+
+def _reply_was_used(step: Step) -> bool:
+    """The later events tell too, in case the reply's line is torn."""
+    finished = step.last("reply").get("stop_reason") in ("end_turn", "tool_use", "stop_sequence")
+    answered = step.last("turn_ended").get("terminal_reason") == "completed"
+    return finished or answered or bool(step.all("tool_call", "objection"))
 
 
 @dataclass
@@ -122,7 +164,8 @@ def handovers(steps: list[Step]) -> dict[str, Handover]:
             elif event["event"].startswith("subagent_"):
                 name = str(event.get("child_session_id"))
                 if name not in found:
-                    call = claim(waiting, event.get("description"))
+                    named = waiting.pop(event["call_id"], {}) if "call_id" in event else {}
+                    call = named or claim(waiting, event.get("description"))
                     found[name] = Handover(index, call, step.result_of(call))
                 found[name].facts |= event
     return found
@@ -163,7 +206,7 @@ def add_kept_out(steps: list[Step], children: dict[str, list[Step]]) -> None:
             saved[each.step] += kept_out_by(each, children[name])
     total = 0
     for step, more in zip(steps, saved, strict=True):
-        if step.all("compaction") and step.all("reply"):
+        if step.all("compaction") and step.all("reply") and not step.undone:
             total = 0  # that work would have been compacted too
         step.kept_out = total
         total += more

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -18,14 +19,14 @@ VERSIONS = (1, 2)
 def find(path: Path) -> Path:
     """A workspace, or a folder of traces, stands for the newest main trace in it."""
     if not path.exists():
-        raise Refusal(f"There is no {path}. `run 4`, `run 5` and `run 6` print their trace's path.")
+        raise Refusal(f"There is no {path}. `run` prints the path of its trace.")
     if not path.is_dir():
         return path
     for folder in (path / ".traces", path):  # a workspace may have .jsonl files of its own
         mains = [each for each in folder.glob("*.jsonl") if not each.name.startswith("child-")]
         if mains:
             return max(mains, key=lambda each: each.stat().st_mtime)
-    raise Refusal(f"{path} holds no trace. Lessons 4 to 6 write them in .traces/.")
+    raise Refusal(f"{path} holds no trace. A run leaves its traces in .traces/.")
 
 
 def read(path: Path, torn: list[int] | None = None) -> list[Json]:
@@ -63,15 +64,26 @@ def load(path: Path) -> list[Session]:
     if main.events[0].get("parent_session_id"):
         main.title = "child"
     sessions = [main]
-    with refusing_wrong_shapes(path):
-        children = handovers(steps_of(main))
+    for place, session in enumerate(sessions):  # it grows, since a child may have children too
+        known = {each.path for each in sessions}
+        sessions += [child for child in _children_of(session, place) if child.path not in known]
+    titles = Counter(session.title for session in sessions)
+    for place, session in enumerate(sessions):
+        if titles[session.title] > 1:
+            session.number = place
+    return sessions
+
+
+def _children_of(parent: Session, place: int) -> Iterator[Session]:
+    with refusing_wrong_shapes(parent.path):
+        children = handovers(steps_of(parent))
     for name, handover in children.items():
         if re.fullmatch(r"[\w-]+", name):
             title = f"{handover.facts.get('profile')}: {handover.facts.get('description') or ''}"
-            child = Session(path.with_name(f"{name}.jsonl"), title.strip(": "), [], [], handover)
-            child.events = read(child.path, child.torn) if child.path.is_file() else []
-            sessions.append(child)
-    return sessions
+            path = parent.path.with_name(f"{name}.jsonl")
+            child = Session(path, title.strip(": "), [], [], handover, place)
+            child.events = read(path, child.torn) if path.is_file() else []
+            yield child
 
 
 def count(number: int, one: str, many: str = "") -> str:

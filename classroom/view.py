@@ -26,6 +26,11 @@ SPENT = (
     "<p>Tokens spent, or gone through, are the server's count: input and output, less cache reads. "
     "Tokens returned are the lesson's own estimate.</p>"
 )
+_FROM_REQUESTS = (
+    "<p>This page is made from requests alone. They do not show whether the user or a hook wrote a "
+    "message, or denied a call.</p>"
+)
+_WHOLE_REQUEST = "A bar is a whole request, so it also counts system and tools."
 FORMAT_1 = (
     "This trace is in format 1, which did not record requests. The page cannot show system, tools, "
     "messages[] or a request that got no reply."
@@ -34,6 +39,8 @@ FORMAT_1 = (
 
 def heading(sessions: list[Session], steps: list[Step]) -> tuple[str, str]:
     """The headline, and the sentence under it."""
+    if sessions[0].from_requests:
+        return _heading_from_requests(sessions, steps)
     asked = traces.headline([child for child in sessions[1:] if not child.started_by_hook])
     hooked = traces.headline([child for child in sessions[1:] if child.started_by_hook])
     context = _context_sentence(sessions, steps)
@@ -41,10 +48,29 @@ def heading(sessions: list[Session], steps: list[Step]) -> tuple[str, str]:
         return asked, f"{context} {hooked}".strip()
     if hooked:
         return hooked, context
+    return _one_agent(steps), context
+
+
+def _one_agent(steps: list[Step]) -> str:
     title = f"One agent, one context: {count(len(steps), 'step')}"
-    if compactions := sum(len(step.all("compaction")) for step in steps):
+    if compactions := sum(len(step.all("compaction")) for step in steps if not step.undone):
         title += f" and {count(compactions, 'compaction')}"
-    return f"{title}.", context
+    return f"{title}."
+
+
+def _messages_tokens(step: Step) -> int:
+    return int(step.last("request").get("messages_tokens", 0))
+
+
+def _heading_from_requests(sessions: list[Session], steps: list[Step]) -> tuple[str, str]:
+    """With the figures that a demo prints at its end."""
+    held = count(_messages_tokens(steps[-1]), "token")
+    sizes = [_messages_tokens(step) for child in sessions[1:] for step in steps_of(child)]
+    if not sizes:
+        return _one_agent(steps), f"At the end, messages[] holds about {held}. {_WHOLE_REQUEST}"
+    whose = "The child's" if len(sessions) == 2 else "The largest child's"
+    title = f"{whose} messages[] grew to {count(max(sizes), 'token')}. The parent's holds {held}."
+    return title, f"Both are estimates for messages[] alone. {_WHOLE_REQUEST}"
 
 
 def _context_sentence(sessions: list[Session], steps: list[Step]) -> str:
@@ -91,12 +117,15 @@ def notices(sessions: list[Session], steps: dict[str, Step]) -> str:
     unverified = []
     for key, step in steps.items():
         name = f"step {_number_of(key)}"
-        if step.failure:
+        if step.all("request_failed"):
+            failed.append(link(key, name, topic="request_failed"))
+        elif step.failure:
             failed.append(link(key, f"{name} ({step.failure})", topic="turn_ended"))
         elif doubt_about(step, sessions[1:]):
             unverified.append(link(key, name, topic="unverified"))
     if failed:
-        lines.append(f"{count(len(failed), 'turn')} failed or stopped early: {', '.join(failed)}")
+        what = "request" if sessions[0].from_requests else "turn"
+        lines.append(f"{count(len(failed), what)} failed or stopped early: {', '.join(failed)}")
     if unverified:
         answers = count(len(unverified), "answer is", "answers are")
         lines.append(f"{answers} unverified: {', '.join(unverified)}")
@@ -110,14 +139,14 @@ def _request_slot(session: Session, key: str, step: Step, history: History) -> s
         why = "Format 1 did not record" if step.events[0]["v"] == 1 else "The trace lacks"
         return f"<div><p class=notice>{why} this step's request, so it cannot be shown.</p></div>"
     if session.handover and request["first"]:
-        beside = f"0-{session.handover.step + 1}"
+        beside = f"{session.parent}-{session.handover.step + 1}"
         theirs = "Parent at that moment"
         ours = "Child's first request"
     elif step.all("compaction") or request["dropped"]:
         what = "compaction" if step.all("compaction") else "the history changed"
         beside = request["previous"]
         theirs = f"Last before {what}"
-        ours = f"First after {what}"
+        ours = f"First after {what}" + (" (undone)" if step.undone else "")
     else:
         beside = theirs = ""
         ours = "The request, as it was sent"
@@ -129,7 +158,7 @@ def template(
     session: Session, key: str, step: Step, history: History, children: Sequence[Session] = ()
 ) -> str:
     """A step's own text, which page.js shows when the step is chosen."""
-    title = escape(chart.label(session.title, _number_of(key), step))
+    title = escape(chart.label(session.name, _number_of(key), step))
     body = _request_slot(session, key, step, history)
     body += f"<h3>Events of this step</h3>{details(step)}"
     if doubt := doubt_about(step, children):
@@ -144,18 +173,22 @@ def _panels(sessions: list[Session], steps: list[list[Step]]) -> str:
     panels = panel(sessions[0], steps[0], tallest, 0, chart.arrows(sessions, len(steps[0])))
     for place, child in enumerate(sessions[1:], 1):
         ending, colour = cards.ending(child, steps[place])
-        badge = "" if ending == "completed" else cards.badge(ending.split(":")[0], colour)
-        panels += panel(child, steps[place], tallest, place, badge=badge)
+        is_plain = ending in ("completed", "answered")
+        badge = "" if is_plain else cards.badge(ending.split(":")[0], colour)
+        arrows = chart.arrows(sessions, len(steps[place]), place)
+        panels += panel(child, steps[place], tallest, place, arrows, badge)
     return panels
 
 
-def _story(children: list[Session], keyed: list[dict[str, Step]]) -> str:
+def _story(sessions: list[Session], keyed: list[dict[str, Step]]) -> str:
+    children = sessions[1:]
     story = ""
     for place, child in enumerate(children, 1):
         story += cards.child_card(child, place, keyed[place])
-    if children:
-        story += SPENT
-    return story + cards.turn_cards(keyed[0], children)
+    turns = cards.turn_cards(keyed[0], children)
+    if sessions[0].from_requests:
+        return story + turns + _FROM_REQUESTS
+    return story + (SPENT if children else "") + turns
 
 
 def render(sessions: list[Session]) -> str:
@@ -181,7 +214,7 @@ def render(sessions: list[Session]) -> str:
         width=chart.bar_width([len(own) for own in steps]),
         panels=_panels(sessions, steps),
         legend=chart.legend([step for own in steps for step in own]),
-        story=_story(children, keyed),
+        story=_story(sessions, keyed),
         templates=templates,
         history=json.dumps(vars(history)).replace("<", "\\u003c"),  # no text can end the script
     )

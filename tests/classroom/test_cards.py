@@ -1,12 +1,13 @@
 """The trace page says what happened: no more, and no less than the terminal did."""
 
+import html
 import json
 import re
 import shutil
 
 import pytest
 
-from classroom import traces
+from classroom import costs, traces
 from classroom.__main__ import main
 from classroom.exchange import Failure, Reply, call
 from classroom.usage import input_size
@@ -31,16 +32,63 @@ def has_green(page):
     return any(attributes.get("class") == "badge good" for _, attributes in page.tags)
 
 
-def test_a_compaction_has_the_sizes_of_its_bars_and_the_estimate_is_named(tmp_path):
-    trace, requests = perform("5", tmp_path)
-    page = Page(trace)
-    at = next(n for n, each in enumerate(requests) if "Summarise the work" in each.news)
-    before, after = (input_size(each.usage) for each in requests[at : at + 2])
-    sizes = f"The request before had {before:,} tokens. The request after had {after:,} tokens."
-    assert f"Compacted By summary. {sizes}" in page.turns[0]
-    event = next(each for each in traces.read(trace) if each["event"] == "compaction")
-    estimate = f"From about {event['before']:,} to about {event['after']:,} tokens."
-    assert f"{estimate} The lesson's own estimate" in page.html
+@pytest.mark.parametrize("method, reply", [("summary", "The gist."), ("digest", Failure(401))])
+def test_a_compaction_has_the_terminals_pair_of_sizes_and_its_text(lab, method, reply):
+    lab.settings["CONTEXT_BUDGET"] = "5000"
+    lab.write("big", "word " * 3500)
+    run = lab.turn(read("big"), reply, "Done.")
+    page = Page(trace_of(lab))
+    pair = re.search(r"Compacted by \w+: ([\d,]+) -> ([\d,]+)", run.screen).groups()
+    assert re.findall(r"From about ([\d,]+) to about ([\d,]+)", page.html) == [pair] * 2
+    [event] = lab.events("compaction")
+    row = re.search(rf"Compacted By {method}\. .*? tokens\. {method.title()} (.*)", page.turns[0])
+    assert row[1].startswith(" ".join(html.escape(event["text"]).split()[:2]))
+    assert "undone" not in page.turns[0] and "and 1 compaction" in page.header
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [[Failure(401)], [Reply([read("a")], "max_tokens")], [read("a"), Reply([], "refusal")]],
+    ids=["error", "cut off", "refused later"],
+)
+def test_a_compaction_that_was_taken_back_is_marked(lab, ending):
+    lab.settings["CONTEXT_BUDGET"] = "5000"
+    lab.write("big", "word " * 3500)
+    lab.turn(read("big"), "The gist.", *ending)
+    page = Page(trace_of(lab))
+    assert "undone" in page.turns[0] and "undone" in page.bars["0-3"]
+    assert "compaction" not in page.header
+
+
+def test_a_compaction_that_held_is_not_undone_by_a_later_failure(lab):
+    lab.settings["CONTEXT_BUDGET"] = "5000"
+    lab.write("big", "word " * 3500)
+    replies = [read("big"), "The gist.", read("a"), Failure(401), Reply([], "refusal"), "Done."]
+    run = lab.talk("One\nTwo\nThree\n", *replies)
+    page = Page(trace_of(lab))
+    assert "The gist." in run.requests[-1].history and "undone" not in page.turns[0]
+
+
+@pytest.mark.parametrize("hook, badge", [("Stop", "unverified"), ("PostToolUse", "completed")])
+def test_a_hook_that_crashed_is_on_the_card(lab, hook, badge):
+    lab.turn("Done.")
+    trace = trace_of(lab)
+    events = traces.read(trace)
+    problem = f"The {hook} hook broken failed: KeyError()"
+    events.insert(-1, {"v": 2, "event": "hook_failed", "hook": hook, "text": problem})
+    trace.write_text("\n".join(map(json.dumps, events)))
+    [turn] = Page(trace).turns
+    assert turn.startswith(f"Turn 1 {badge}") and turn.count(problem) == 1
+
+
+def test_children_with_one_description_are_numbered(lab):
+    names = ["look", "other", "look"]
+    lab.turn([task(description=name) for name in names], *["Done."] * 4)
+    page = Page(trace_of(lab))
+    titles = ["general: look (1)", "general: other", "general: look (3)"]
+    assert [page.bars[f"{place}-1"].split(",")[0] for place in (1, 2, 3)] == titles
+    table = costs.table(traces.load(trace_of(lab))[1:])
+    assert re.findall("general.*", table) == titles
 
 
 def test_what_the_context_held_is_told_apart_from_the_peak_request(lab):

@@ -3,12 +3,15 @@
 import json
 import re
 from html.parser import HTMLParser
+from unittest import mock
 
 from classroom import scratch, traces
 from classroom.__main__ import main
 from classroom.course import lesson_path
 from classroom.demos import DEMOS, PART_TWO, Performance
-from classroom.exchange import call
+from classroom.exchange import call, script
+from classroom.recording import RecordingStandIn
+from classroom.retell import write_trace
 from tests.helpers.support import LessonLab, read
 
 TRACED = {"4": DEMOS[4], "5": DEMOS[5], "6": DEMOS[6], "6 part 2": PART_TWO}
@@ -60,6 +63,21 @@ def perform(name, folder):
     run = lab.run_model(performance, demo.flags, demo.stdin)
     assert performance.finished()
     return trace_of(lab), run.requests
+
+
+def retold(lab, *steps, args=("Go.",), stdin="", keys=()):
+    """Run an agent that writes no trace. Returns the trace of its requests, and their bodies."""
+    records = []
+
+    def stand_in(model, window, too_long):
+        server = RecordingStandIn(model, records)
+        server.window = window
+        return server
+
+    with mock.patch("classroom.harness.StandIn", stand_in):
+        lab.run_model(script(*steps), args, stdin)
+    trace = write_trace(records, lab.workspace / ".traces", keys)
+    return trace, [record.body for record in records]
 
 
 def markup_everywhere(lab):
