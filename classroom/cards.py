@@ -218,9 +218,9 @@ def child_card(child: Session, place: int, keyed: dict[str, Step]) -> str:
     if steps and (doubt := doubt_about(steps[-1])):
         rows.append(("Unverified", folded(doubt)))
     sums = f"{spent([child])} spent"
-    if child.from_requests:  # so that nobody takes it for the size of messages[]
-        sums += " in all"
-    if size:
+    if child.from_requests:  # the headline has its size
+        sums = f"about {count(size, 'token')} returned" if size else "no result seen"
+    elif size:
         sums += f", about {size:,} returned"
     if steps:
         sums = f"{link(f'{place}-1', count(len(steps), 'step'))} · {sums}"
@@ -242,7 +242,7 @@ def turn_cards(keyed: dict[str, Step], children: Sequence[Session] = ()) -> str:
 def _span_of(keys: list[str]) -> str:
     first = keys[0].partition("-")[2]
     last = keys[-1].partition("-")[2]
-    return f"Main agent, step {first}" if first == last else f"Main agent, steps {first} to {last}"
+    return f"step {first}" if first == last else f"steps {first} to {last}"
 
 
 def turn_card(number: int, keyed: dict[str, Step], children: Sequence[Session] = ()) -> str:
@@ -263,7 +263,9 @@ def turn_card(number: int, keyed: dict[str, Step], children: Sequence[Session] =
         rows.append(("Answer", folded(answer) if answer else UNKNOWN))
     if doubt := doubt_about(last, children):
         rows.append(("Unverified", folded(doubt)))
-    title = _span_of(list(keyed)) if last.from_requests else f"Turn {number}"
+    title = f"Turn {number}"
+    if last.from_requests:
+        title = f"{'Parent' if children else 'Agent'}, {_span_of(list(keyed))}"
     heading = f"<span>{title}</span>{badge(*turn_ending(last, children))}"
     footer = f"<p>{link(next(iter(keyed)), count(len(steps), 'step'))}</p>"
     return card(heading, rows, "card", footer)

@@ -103,9 +103,11 @@ def panel(
         bar(session.name, index + 1, step, tallest, place, (arrows or {}).get(index, ""))
         for index, step in enumerate(steps)
     )
-    peak = max((step.size or 0 for step in steps), default=0)
-    if peak:
-        caption = f"peak request <span>{count(peak, 'token')}</span>"
+    peak = max(steps, key=lambda step: step.size or 0, default=Step())
+    if peak.size:
+        caption = f"peak request <span>{count(peak.size, 'token')}</span>"
+        if part := peak.last("request").get("messages_tokens"):
+            caption += f" <span>({part:,} in messages[])</span>"
     else:
         caption = "no sizes" if steps else "no trace file"
     return (

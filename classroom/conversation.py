@@ -78,11 +78,14 @@ class Conversation:
         return list((Counter(texts) - Counter(earlier[0].texts)).elements())
 
     def result_of(self, record: Record, call: Json) -> Json:
-        for later in self.records[self.records.index(record) + 1 :]:
-            if later.follows(record) or "thread" in later.body:
-                for result in reversed(later.results):  # some servers use an id twice
-                    if result.get("tool_use_id") == call.get("id"):
-                        return result
+        later = self.records[self.records.index(record) + 1 :]
+        following = next((each for each in later if each not in self.asides), None)
+        if not following:
+            return {}
+        for result in reversed(following.results):  # some servers use an id twice
+            is_new = following.follows(record) or result not in record.results
+            if is_new and result.get("tool_use_id") == call.get("id"):
+                return result
         return {}
 
 

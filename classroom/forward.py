@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from classroom import Refusal
-from classroom.recording import Record
+from classroom.recording import Record, without_keys
 from classroom.rules import Json
 from classroom.terminal import say
 
@@ -85,7 +85,7 @@ class _Handler(BaseHTTPRequestHandler):
                 record.error = "The agent stopped waiting for the reply."
             else:
                 record.error = f"The connection failed. {type(error).__name__}: {error}"
-                say(f"The connection to your endpoint failed ({type(error).__name__}).")
+                say(without_keys(record.error, self.server.keys))
 
     do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _forward
 

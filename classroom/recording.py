@@ -1,8 +1,10 @@
 """The requests that pass through classroom, each with its reply."""
 
 import time
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from classroom.exchange import Failure, Model, Reply, Request
 from classroom.rules import THINKING, Json
@@ -29,6 +31,22 @@ def text_in(content: object) -> str:
 def size_of(messages: list[Json]) -> int:
     """In estimated tokens. A demo's closing lines and its page both use this."""
     return sum(tokens(block) for each in messages for block in _blocks_in(each.get("content")))
+
+
+def without_keys(value: Any, keys: Collection[str]) -> Any:
+    if isinstance(value, dict):
+        return {without_keys(name, keys): without_keys(each, keys) for name, each in value.items()}
+    if isinstance(value, list):
+        return [without_keys(each, keys) for each in value]
+    if isinstance(value, str):
+        for key in sorted(filter(_is_secret, keys), key=len, reverse=True):  # one may hold another
+            value = value.replace(key, "[key hidden]")
+    return value
+
+
+def _is_secret(key: str) -> bool:
+    """To hide a placeholder, such as "local" or "1", would spoil ordinary text."""
+    return len(key) >= 12 or (len(key) >= 6 and not key.isalpha())
 
 
 def _gist(content: object) -> object:

@@ -1,45 +1,27 @@
 """Retells recorded requests as a trace, for an agent that writes none. See docs/traces.md."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
 
 from classroom.conversation import Conversation, kept_of
-from classroom.recording import Record, size_of, text_in
+from classroom.recording import Record, size_of, text_in, without_keys
 from classroom.rules import Json
 from classroom.senders import Sender, senders_of
 from classroom.usage import tokens
 
 
-def write_trace(records: list[Record], folder: Path, keys: Iterable[str]) -> Path:
+def write_trace(records: list[Record], folder: Path, keys: Collection[str]) -> Path:
     """A file for each agent. Returns the main agent's."""
-    secrets = sorted(filter(_is_secret, keys), key=len, reverse=True)  # one may contain another
     senders = senders_of(records)
     folder.mkdir(parents=True, exist_ok=True)
     for sender in senders:
         common = {"v": 2, "from_requests": True, "session_id": sender.session_id}
         common["parent_session_id"] = sender.parent.session_id if sender.parent else None
-        events = [_hidden(common | event, secrets) for event in _events_of(sender, senders)]
+        events = without_keys([common | event for event in _events_of(sender, senders)], keys)
         lines = "".join(f"{json.dumps(event)}\n" for event in events)
         (folder / f"{sender.session_id}.jsonl").write_text(lines, encoding="utf-8")
     return folder / f"{senders[0].session_id}.jsonl"
-
-
-def _is_secret(key: str) -> bool:
-    """To hide a placeholder, such as "local" or "1", would spoil ordinary text."""
-    return len(key) >= 12 or (len(key) >= 6 and not key.isalpha())
-
-
-def _hidden(value: Any, secrets: list[str]) -> Any:
-    if isinstance(value, dict):
-        return {_hidden(name, secrets): _hidden(each, secrets) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_hidden(each, secrets) for each in value]
-    if isinstance(value, str):
-        for secret in secrets:
-            value = value.replace(secret, "[key hidden]")
-    return value
 
 
 def _settings_of(record: Record) -> Json:
@@ -118,14 +100,7 @@ def _ending(record: Record, talk: Conversation) -> Json:
 
 def _handover(child: Sender, result: Json) -> Iterator[Json]:
     link = {"child_session_id": child.session_id, "profile": f"{child.call.get('name')} child"}
-    started = {"call_id": child.call.get("id"), "token_usage": sum(map(_spent, child.records))}
-    yield {"event": "subagent_started", **link, **started}
+    yield {"event": "subagent_started", **link, "call_id": child.call.get("id")}
     if result:
         kind = "subagent_failed" if result.get("is_error") else "subagent_completed"
         yield {"event": kind, **link, "answer_tokens": tokens(result)}
-
-
-def _spent(record: Record) -> int:
-    usage = record.reply.get("usage") or {}
-    names = ("input_tokens", "cache_creation_input_tokens", "output_tokens")
-    return sum(usage.get(name) or 0 for name in names)

@@ -70,7 +70,7 @@ def _heading_from_requests(sessions: list[Session], steps: list[Step]) -> tuple[
         return _one_agent(steps), f"At the end, messages[] holds about {held}. {_WHOLE_REQUEST}"
     whose = "The child's" if len(sessions) == 2 else "The largest child's"
     title = f"{whose} messages[] grew to {count(max(sizes), 'token')}. The parent's holds {held}."
-    return title, f"Both are estimates for messages[] alone. {_WHOLE_REQUEST}"
+    return title, f"Both are estimates. {_WHOLE_REQUEST}"
 
 
 def _context_sentence(sessions: list[Session], steps: list[Step]) -> str:

@@ -5,6 +5,7 @@ python -m pip install --group browser && python -m pytest tests/classroom/browse
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -13,9 +14,12 @@ from playwright.sync_api import sync_playwright
 
 from classroom import traces
 from classroom.exchange import Failure, Reply, call
+from classroom.lessons import ROOT, minimal_path
+from classroom.recording import Record
+from classroom.retell import write_trace
 from tests.helpers import pages
 from tests.helpers.pages import MARKUP, perform, trace_of, unordered
-from tests.helpers.support import read, write
+from tests.helpers.support import LessonLab, classroom, read, write
 
 pytestmark = pytest.mark.lessons(6)
 PROJECTOR, PHONE = {"width": 1280, "height": 720}, {"width": 390, "height": 844}
@@ -283,3 +287,42 @@ def test_a_format_1_trace_shows_its_events(visit, tmp_path):
     choose(tab, "1-1")
     assert "Format 1 did not record" in tab.inner_text("#body")
     assert "twelve quinces" in tab.inner_text("#body")
+
+
+@SCREENS
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_the_page_of_the_last_minimal_demo(screen, scheme, visit, tmp_path):
+    run = classroom("run", 6, "--minimal", env=os.environ | {"TMPDIR": str(tmp_path)})
+    tab = visit(Path(re.search(r'view "(.*)"', run.stdout)[1]), screen, scheme)
+    assert fits_the_width(tab) and tab.evaluate(CONTRAST) >= 4.5
+    assert texts(tab, "mark") == ["task"] and texts(tab, "s") == ["no task"]
+    sizes = re.findall(r"(?:grew to|holds) ([\d,]+) tokens", run.stdout)
+    for key, size in zip(["1-7", "0-2"], sizes, strict=True):
+        choose(tab, key)
+        assert f"about {size} tokens" in tab.inner_text(f"{OURS} h4")
+        assert tab.evaluate(BROKEN_WORDS) == [] and fits_the_width(tab)
+    spills = "all => all.filter((each) => each.scrollHeight > each.clientHeight).length"
+    assert not tab.locator("figcaption").evaluate_all(spills)
+
+
+@SCREENS
+@pytest.mark.parametrize("file", [minimal_path(6), ROOT / "docs/mine.py"], ids=["minimal", "mine"])
+def test_a_typed_agents_steps_show_the_requests_that_it_sent(file, screen, visit, tmp_path):
+    lab = LessonLab(6, file, tmp_path)
+    lab.write("a", MARKUP * 20)
+    large = Reply([read("a")], usage={"input_tokens": 200_000})
+    child = [large, f"Gist: {MARKUP}", read("gone"), Failure(401, MARKUP)]
+    trace, bodies = pages.retold(lab, call("task", prompt=MARKUP), *child, "Done.")
+    tab = visit(trace, screen)
+    assert unordered(shown_bodies(tab)) == unordered(bodies) and not tab.locator("img").count()
+    tab.click(".link:has-text('By summary')")
+    assert list(map(json.loads, texts(tab, ".json"))) == bodies[2:4]
+    tab.click(".call.bad:has-text('gone')")
+    assert "not a file" in texts(tab, ".picked")[-1] and uncovered(tab, ".picked >> nth=0")
+    assert tab.evaluate(BROKEN_WORDS) == [] and fits_the_width(tab)
+
+
+def test_a_rejected_request_of_any_shape_can_be_read(visit, tmp_path):
+    body = {"tools": {"bash": None}, "messages": [{"content": [None, "Go."]}, {"role": "user"}]}
+    tab = visit(write_trace([Record(body, error="400: malformed")], tmp_path, []))
+    assert json.loads(tab.text_content(".json")) == body and "malformed" in tab.inner_text("#story")

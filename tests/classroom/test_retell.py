@@ -173,6 +173,24 @@ def test_a_turn_that_fails_is_not_answered(tmp_path):
     assert "request failed" in turn and "no entry" in turn and "Answer" not in turn
 
 
+def test_a_call_that_a_hook_rewrote_keeps_its_result(tmp_path):
+    rewrite = 'HOOKS["PreToolUse"].append(lambda call: call["input"].update(path="a.txt"))\n'
+    source = minimal_path(6).read_text().replace("if __name__", f"{rewrite}if __name__")
+    lab = LessonLab(6, saved(source, tmp_path), tmp_path)
+    lab.write("a.txt", "x")
+    assert "Calls read_file b.txt Answer Done." in page_of(lab, read("b.txt"), "Done.").turns[0]
+
+
+def test_an_agent_that_forgets_between_prompts_is_not_said_to_compact(tmp_path):
+    source = (
+        minimal_path(6).read_text().replace("run_turn(messages, prompt)", "run_turn([], prompt)")
+    )
+    lab = LessonLab(6, saved(source, tmp_path), tmp_path)
+    page = page_of(lab, read("a"), "One.", "Two.", args=[], stdin="First\nSecond\n")
+    assert "Answer One." in page.turns[0] and "Sent next Second" in page.turns[1]
+    assert "Compacted" not in page.html
+
+
 def test_keys_are_hidden_and_a_placeholder_is_not(tmp_path):
     keys = ['sk-"quoted"-key', "sk-1234", "quinces"]
     lab = lab_for("mine", tmp_path)
