@@ -36,7 +36,8 @@ def perform(
             server.observer = Watcher().in_brief
         relay = Path(__file__).with_name("relay.py")
         command = [sys.executable, "-u", str(relay), str(agent), prompt]
-        environment = scratch.environment(server.url) | demo.settings
+        budget = {"CONTEXT_BUDGET": "128000"}  # `check` sets one too, so a file may rely on it
+        environment = scratch.environment(server.url) | budget | demo.settings
         with subprocess.Popen(
             command, stdin=subprocess.DEVNULL, cwd=workspace, env=environment
         ) as process:
