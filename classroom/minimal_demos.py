@@ -9,7 +9,7 @@ from classroom.exchange import Request, call
 
 
 def _expect_error(request: Request) -> None:
-    if request.errors[-1:] != [True]:
+    if not any(request.errors):
         raise ValueError(f"expected an error result, but the agent sent {request.news[:200]!r}")
 
 
@@ -24,7 +24,9 @@ def _replace(request: Request, path: str, text: str, old: str, new: str) -> Scri
 
 
 def _loop() -> Script:
-    expect((yield python("import blog; print(blog.version)")), "AttributeError")
+    request = yield python("import blog; print(blog.version)")
+    if not request.results:  # `check` does not demand that the result holds stderr
+        raise ValueError(f"expected a result, but the agent sent {request.news[:200]!r}")
     retry = python("import blog; print(blog.VERSION)")
     expect((yield ["That name does not exist. I will try capitals.", retry]), "1.0")
     yield "The blog package is at version 1.0."
@@ -35,7 +37,8 @@ def _tools() -> Script:
     request = yield [call("read_file", path=path), call("read_file", path="../notes.txt")]
     expect(request, '"1.0"')
     _expect_error(request)
-    yield from _replace(request, path, request.results[0], '"1.0"', '"1.1"')
+    text = next(result for result in request.results if '"1.0"' in result)  # in any order
+    yield from _replace(request, path, text, '"1.0"', '"1.1"')
     yield "The version is now 1.1. I could not read ../notes.txt: it is outside the workspace."
 
 
@@ -59,19 +62,21 @@ def _hooks() -> Script:
 
 
 def _context() -> Script:
-    read: list[str] = []
-    compactions = 0
-    for path, summary in MODULES.items():
-        request = yield call("read_file", path=path)
-        read.append(f"{path}: {summary}")
-        if summary in request.history and "summar" not in request.news.lower():
-            continue
-        request = yield "\n".join(["Read so far:", *read])
-        expect(request, "Do not change any file", *read)
-        compactions += 1
-    if not compactions:
-        raise ValueError("expected a compaction, but there was none")
-    yield SUMMARIES
+    read: dict[str, str] = {}
+    compacted = False
+    for _ in range(2):  # an agent with shorter requests needs a second round to fill its budget
+        for path, summary in MODULES.items():
+            request = yield call("read_file", path=path)
+            read[path] = f"{path}: {summary}"
+            if summary in request.history and "summar" not in request.news.lower():
+                continue
+            request = yield "\n".join(["Read so far:", *read.values()])
+            expect(request, "Do not change any file", *read.values())
+            compacted = True
+        if compacted:
+            yield SUMMARIES
+            return
+    raise ValueError("expected a compaction, but there was none")
 
 
 def _subagent() -> Script:

@@ -22,7 +22,6 @@ from classroom.lessons import minimal_path
 from classroom.standin import StandIn
 from tests.helpers.pages import Page, unordered
 from tests.helpers.support import bash, classroom, posix, python, read, saved, wait_until
-from tests.helpers.sweeps import slow
 from tests.helpers.terminal import CTRL_C, Terminal
 
 KEY = "made-up-key-of-the-user"
@@ -176,8 +175,9 @@ def trace_in(run):
     return Path(re.search(r'classroom view "(.*)"', run.stdout)[1])
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    "variable, direct", [("HTTP_PROXY", ""), slow("all_proxy", "x.test"), slow("http_proxy", "*")]
+    "variable, direct", [("HTTP_PROXY", ""), ("all_proxy", "x.test"), ("http_proxy", "*")]
 )
 def test_the_users_proxy_is_for_the_endpoint_and_not_for_classroom(variable, direct, environment):
     def reply(handler):
@@ -193,9 +193,10 @@ def test_the_users_proxy_is_for_the_endpoint_and_not_for_classroom(variable, dir
     assert paths == ([[], ["/v1/messages"]] if direct == "*" else [[f"{url}/v1/messages"], []])
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "source",
-    [minimal_path(6), slow(ROOT / "docs/mine.py"), slow(ROOT / "tests/helpers/other_agent.py")],
+    [minimal_path(6), ROOT / "docs/mine.py", ROOT / "tests/helpers/other_agent.py"],
     ids=["minimal", "mine", "other"],
 )
 def test_live_gives_a_page_with_every_request_and_no_key(source, tmp_path, environment):

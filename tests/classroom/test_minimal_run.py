@@ -86,11 +86,21 @@ def test_a_demo_runs_on_any_agent_that_has_the_lesson(name, lesson, run, tmp_pat
     assert_did_the_lesson(lesson, done, tmp_path)
 
 
-@pytest.mark.parametrize("lesson", [slow(2), slow(3), slow(4), slow(5), 6])
-def test_the_file_of_the_lesson_before_stops_the_demo(lesson, run):
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    "lesson, reason",
+    [
+        (2, "expected '\"1.0\"'"),
+        (3, "expected an error result"),
+        (4, "the agent ended before the script did"),
+        (5, "expected a compaction"),
+        (6, "unknown tool"),
+    ],
+)
+def test_the_file_of_the_lesson_before_stops_the_demo(lesson, reason, run):
     done = run(lesson, "--file", minimal_path(lesson - 1))
     assert f"`check {lesson}` tells you more" in done.stdout and "End of" not in done.stdout
-    assert re.search("The demo stopped: expected", done.stdout) and page_after(done, 1).bars
+    assert re.search(f"The demo stopped: .*{reason}", done.stdout) and page_after(done, 1).bars
 
 
 @pytest.mark.parametrize(
