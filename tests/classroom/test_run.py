@@ -132,11 +132,9 @@ def test_playing_an_agent_that_was_typed(tmp_path, environment):
 
 @pytest.mark.exhaustive
 def test_the_walk_through_of_lesson_6_loses_the_title(tmp_path, environment):
-    section = steps.build_section(6)
-    prompt = re.search(r'--play --file mine.py "(.*)"', section)[1]
-    lines = re.findall(r"(?m)^\| `.*?` \| `(.*?)` \|", section)
-    (tmp_path / "mine.py").write_text(steps.source_after(6, range(7)))
-    arguments = ["run", 6, "--play", "--file", tmp_path / "mine.py", prompt]
+    prompt, table = re.search(r'(?s)--minimal --play "(.*?)"(.*?)\n## ', steps.readme(6)).groups()
+    lines = re.findall(r"(?m)^\| `.*?` \| `(.*?)` \|", table)
+    arguments = ["run", 6, "--minimal", "--play", prompt]
     run = classroom(*arguments, stdin="\n".join(lines), env=environment)
     assert run.returncode == 0 and run.stdout.count(prompt) == 1, run.stdout
     assert [path.read_text() for path in tmp_path.glob("*/project/README.md")] == ["A tiny blog."]
