@@ -132,7 +132,8 @@ def run_demo(
         server.observer = observe
         keys.write(demo.stdin.encode())
         keys.seek(0)
-        command = [sys.executable, "-u", str(lesson), *demo.flags, *flags]
+        fence = Path(__file__).with_name("fence.py")
+        command = [sys.executable, "-u", str(fence), str(lesson), *demo.flags, *flags]
         environment = scratch.environment(server.url) | demo.settings
         with subprocess.Popen(command, stdin=keys, cwd=workspace, env=environment) as process:
             try:

@@ -949,6 +949,8 @@ def run_hook(event: str, hook: Hook, *arguments: Any) -> str | None:
     except Exception as error:
         problem = f"The {event} hook {getattr(hook, '__name__', '')} failed: {error!r}"
         show(problem, RED)
+        if arguments and isinstance(arguments[0], Agent):  # an event of your own may have no agent
+            trace(arguments[0], "hook_failed", hook=event, text=problem)
         # A tool hook may be a guard. So its failure denies the call, or replaces the result.
         return problem if event in ("PreToolUse", "PostToolUse") else None
 

@@ -71,13 +71,14 @@ def test_a_compaction_that_held_is_not_undone_by_a_later_failure(lab):
 
 @pytest.mark.parametrize("hook, badge", [("Stop", "unverified"), ("PostToolUse", "completed")])
 def test_a_hook_that_crashed_is_on_the_card(lab, hook, badge):
-    lab.turn("Done.")
-    trace = trace_of(lab)
-    events = traces.read(trace)
+    def broken(*arguments):
+        raise KeyError
+
+    with lab.imported(read("a"), "Done.") as (lesson, _):
+        lesson.register_hook(hook, broken)
+        lesson.ask()
     problem = f"The {hook} hook broken failed: KeyError()"
-    events.insert(-1, {"v": 2, "event": "hook_failed", "hook": hook, "text": problem})
-    trace.write_text("\n".join(map(json.dumps, events)))
-    [turn] = Page(trace).turns
+    [turn] = Page(trace_of(lab)).turns
     assert turn.startswith(f"Turn 1 {badge}") and turn.count(problem) == 1
 
 

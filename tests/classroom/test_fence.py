@@ -15,7 +15,7 @@ from classroom.harness import Lab
 from classroom.judge import problem_with
 from classroom.standin import StandIn
 from tests.helpers.releases import released_answer
-from tests.helpers.support import saved
+from tests.helpers.support import classroom, saved
 
 LOADS = "import dotenv\ndotenv.load_dotenv(override=True)\n"
 ASKS = """import anthropic
@@ -105,6 +105,13 @@ def test_no_command_uses_the_dotenv_of_the_course(command, words, users, tmp_pat
         text=True,
     )
     assert done.returncode == 0 and words in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.exhaustive
+def test_a_demo_of_code_py_cannot_reach_a_server_that_the_copy_names(users, tmp_path):
+    reaches = f"import urllib.request; urllib.request.urlopen('{users.url}/v1/messages', b'{{}}')"
+    run = classroom("run", 1, "--file", saved(reaches, tmp_path))
+    assert run.returncode == 1 and not users.requests and not users.rejections
 
 
 def test_the_fence_never_overwrites_a_dotenv(tmp_path):

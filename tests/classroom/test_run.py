@@ -56,13 +56,13 @@ def test_all_six_demos_run_whatever_the_user_has_set(tmp_path, environment):
     assert not decoy.requests and not (tmp_path / "not here").exists() and sample() == before
 
 
-def test_the_last_demo_says_which_child_paid_and_part_two_has_the_rest(environment):
+def test_the_last_demo_says_which_child_was_worth_it_and_part_two_has_the_rest(environment):
     with ThreadPoolExecutor(2) as pool:
         one, two = pool.map(lambda n: classroom("run", 6, "--part", n, env=environment), (1, 2))
     assert one.returncode == two.returncode == 0, one.stdout + two.stdout
     assert "{" not in one.stdout and "erif" not in one.stdout
     rows = re.findall(r"^ +([\d,]+) +[\d,]+ +[\d,]+ +(yes|no) +general: (\w+)", one.stdout, re.M)
-    assert [name for _, paid, name in rows if paid == "yes"] == ["modules"]
+    assert [name for _, worth, name in rows if worth == "yes"] == ["modules"]
     assert [spent for spent, _, _ in rows] == re.findall(r"([\d,]+) spent", one.stdout)
     assert "has no attribute 'VERSION'" in one.stdout  # the parent's check of the last child
     sizes = re.search(r"context: ([\d,]+) tokens. Without the children: ([\d,]+)", one.stdout)
