@@ -158,13 +158,13 @@ def step_time(steps):
     ratio_row(f"Request {steps} of a turn / a bare SDK call", ours, bare, "1.5", "µs")
 
 
-def peak_memory(command):
-    with new_lab(6) as lab, StandIn(script(bash(command), "Done.")) as server:
+def peak_memory(command, agent=None):
+    with new_lab(6, agent=agent) as lab, StandIn(script(bash(command), "Done.")) as server:
         # A small go-between: a process starts with the peak of the one that made it.
         measure = "import resource as r, subprocess as s, sys; s.check_output(sys.argv[1:]); "
         measure += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-        lesson = [sys.executable, "-c", measure, sys.executable, lab.file, "Go.", *lab.unasked]
-        options = {"env": lab.environment(server.url), "stderr": subprocess.DEVNULL}
+        lesson = [sys.executable, "-c", measure, sys.executable, lab.file, "Go."]
+        options = {"env": lab.environment(server.url), "stderr": subprocess.DEVNULL, "input": b"y"}
         peak = int(subprocess.check_output(lesson, cwd=lab.workspace, **options))
     assert server.requests[1].errors == [False]
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
@@ -174,6 +174,8 @@ def memory():
     ours, base = peak_memory("yes | head -c 200000000"), peak_memory("true")
     detail = f"{ours:.1f} against {base:.1f} MB"
     row("Peak memory, 200 MB of output", f"{ours - base:+.1f} MB", "+10 MB", detail)
+    endless = peak_memory("yes", ROOT / "docs/mine.py")
+    row("Peak memory of mine.py, endless output", f"{endless:.0f} MB", "400 MB", "")
 
 
 def search_times(copies):
