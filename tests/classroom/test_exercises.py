@@ -62,6 +62,7 @@ def test_every_exercise_is_audited():
 
 
 @pytest.mark.parametrize("row", list(one_quick_row_for_each_exercise(WRONG)))
+@pytest.mark.exhaustive
 def test_a_wrong_answer_is_told_why(row, tmp_path):
     id, message, *edits = row
     problem = problem_with(variant(tmp_path, Exercise.load(id).solution(), edits), CHECKS[id])

@@ -38,6 +38,7 @@ def files(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
+@pytest.mark.exhaustive
 def test_a_played_session_changes_only_the_copy(mine):
     lines = "read_file app.py\nwrite_file path=app.py content=changed\nDone.\n"
     environment = os.environ | {"TMPDIR": tempfile.tempdir}

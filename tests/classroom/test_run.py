@@ -56,6 +56,7 @@ def test_all_six_demos_run_whatever_the_user_has_set(tmp_path, environment):
     assert not decoy.requests and not (tmp_path / "not here").exists() and sample() == before
 
 
+@pytest.mark.exhaustive
 def test_the_last_demo_says_which_child_was_worth_it_and_part_two_has_the_rest(environment):
     with ThreadPoolExecutor(2) as pool:
         one, two = pool.map(lambda n: classroom("run", 6, "--part", n, env=environment), (1, 2))

@@ -133,6 +133,7 @@ MISTAKES = [
 
 
 @pytest.mark.parametrize("step, right, wrong, words", MISTAKES, ids=lambda value: str(value)[:25])
+@pytest.mark.exhaustive
 def test_a_usual_mistake_fails_for_its_own_reason(step, right, wrong, words, tmp_path):
     source = steps.source_after(step)
     assert source.count(right) == 1

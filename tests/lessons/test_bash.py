@@ -83,6 +83,7 @@ def test_a_timeout_says_how_to_run_something_longer(lab):
 
 @posix
 @pytest.mark.parametrize("first, second", [("HUP", "HUP"), ("TERM", "INT"), ("INT", "HUP")])
+@pytest.mark.exhaustive
 def test_a_second_signal_does_not_interrupt_the_clean_up(lab, first, second):
     """The clean-up runs ps. This one sends the second signal, so it comes at the worst moment."""
     once = f"[ -e sent ] || {{ : > sent; kill -{second} $PPID; sleep 0.1; }}"

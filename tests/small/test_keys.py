@@ -115,6 +115,7 @@ AGENTS = [slow(steps.source_after(1, [1])), LOADS_IT_ALL + steps.source_after(1)
 
 
 @pytest.mark.parametrize("source", AGENTS, ids=["mended", "own"])
+@pytest.mark.exhaustive
 def test_check_faults_and_play_never_use_the_students_dotenv(source, tmp_path, monkeypatch):
     file = saved(source, tmp_path)
     monkeypatch.chdir(tmp_path)
