@@ -136,6 +136,7 @@ def bash(command: str) -> str:
             command,
             shell=True,
             executable=SHELL,
+            env=os.environ | {"PYTHONUNBUFFERED": "1"},  # or Python holds its output back
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
@@ -204,6 +205,7 @@ def try_turn(messages: list[Json], prompt: str) -> bool:
             print(f"Your prompt got no answer, and was not kept: {error}", file=sys.stderr)
             return False
         messages.append(note("That turn stopped here. Go on with it only if asked."))
+        pass_on_reasons(messages)  # now, or they would follow the user's next prompt
         print(f"The turn stopped: {error!r}", file=sys.stderr)
         return False
 
@@ -216,17 +218,20 @@ def read_prompt() -> str:
 
 
 def keys_are_waiting() -> bool:
-    time.sleep(0.05)
     if sys.platform == "win32":
+        time.sleep(0.05)
         return bool(msvcrt.kbhit())
     else:
-        ready, _, _ = select.select([sys.stdin], [], [], 0)
+        ready, _, _ = select.select([sys.stdin], [], [], 0.05)
         return bool(ready)
 
 
 def main() -> None:
     for stream in (sys.stdin, sys.stdout):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    if sys.platform != "win32":
+        for ending in (signal.SIGHUP, signal.SIGTERM):
+            signal.signal(ending, lambda number, frame: sys.exit(1))  # so that bash cleans up
     messages: list[Json] = []
     if len(sys.argv) > 1:
         worked = try_turn(messages, " ".join(sys.argv[1:]))
@@ -303,7 +308,8 @@ def resolve(path: str) -> Path:
     if not file.is_relative_to(Path.cwd().resolve()):
         raise ValueError(f"{path} is outside the workspace. Use a relative path inside it.")
     name = file.name.lower()
-    if (name.startswith(".env") or name.endswith(".env")) and name != ".env.example":
+    is_template = name in (".env.example", ".env.sample", "example.env", "sample.env")
+    if (name.startswith(".env") or name.endswith(".env")) and not is_template:
         raise PermissionError(f"{path} may hold secrets. Ask the user for what you need.")
     return file
 
@@ -514,10 +520,10 @@ def new_history(messages: list[Json], prompt: Json, work: str) -> list[Json]:
 
 
 def digest(messages: list[Json]) -> str:
-    """A summary that needs no model. Of a long history, it keeps a quarter at most."""
+    """A summary that needs no model. Of a long history, it keeps half at most."""
     blocks = [block for block in blocks_in(messages) if not block["type"].endswith("thinking")]
-    lines = [block.get("text") or clip(str(block), 1000) for block in blocks]
-    limit = max(4000, len(str(blocks)) // 4)
+    lines = [block.get("text") or clip(str(block), 400) for block in blocks]
+    limit = max(4000, len(str(blocks)) // 2)
     return clip("\n".join(lines), limit)
 
 

@@ -88,6 +88,14 @@ def test_an_overflow_keeps_both_ends_of_the_newest_result(mine):
     assert "characters were cut" in news and "too long" in run.stdout and run.status == 0
 
 
+def test_a_digest_of_many_reads_still_names_each_file(mine):
+    names = [f"file{number}.txt" for number in range(30)]
+    for name in names:
+        mine.write(name, "x" * 1500)
+    news = mine.run(*map(read, names), TOO_LONG, "Done.").requests[-1].news
+    assert [name for name in names if name not in news] == []
+
+
 def test_a_new_prompt_that_meets_an_overflow_is_still_the_request(mine):
     last = mine.talk("One.\nTwo.\n", "First.", TOO_LONG, "Second.").requests[-1]
     assert "The task now is:\nTwo.\n" in last.news and last.history.count("Two.") == 1

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import tracemalloc
@@ -11,9 +12,10 @@ from types import SimpleNamespace
 import pytest
 
 from classroom.exchange import call, script
+from classroom.standin import StandIn
 from tests.helpers.replies import over_budget
 from tests.helpers.support import bash, edit, is_dead, posix, python, read, wait_until, write
-from tests.helpers.terminal import CTRL_C, session
+from tests.helpers.terminal import CTRL_C, Terminal, session
 
 TASK = call("task", prompt="Look.")
 YES = "y\n" * 9
@@ -150,11 +152,11 @@ def test_the_home_folder_is_outside_but_a_name_with_a_tilde_is_not(mine, tmp_pat
 @pytest.mark.parametrize("name", [".env", "app/.ENV", ".env.local", "prod.env", ".envrc"])
 def test_files_of_secrets_are_refused_but_similar_names_are_not(mine, name):
     mine.write(name, "hidden")
-    harmless = [".env.example", "env.py", "my.environment.md"]
+    harmless = [".env.example", "example.env", "env.py", "my.environment.md"]
     for each in harmless:
         mine.write(each, "shown")
     last = mine.run([read(name), *map(read, harmless)], "Done.").requests[-1]
-    assert last.errors == [True, False, False, False] and "hidden" not in last.history
+    assert last.errors == [True] + [False] * 4 and "hidden" not in last.history
 
 
 ENDLESS = "print('START', flush=True); [print('x' * 10**6) for _ in iter(int, 1)]"
@@ -202,6 +204,25 @@ def test_ctrl_c_kills_the_command_and_keeps_the_conversation(mine):
         terminal.type("Two.\n", after="you> ")
         terminal.expect("Here.")
     assert "One." in requests[-1].history and wait_until(lambda: is_dead(mine.read("pid")))
+
+
+@posix
+@pytest.mark.parametrize("name", ["SIGHUP", "SIGTERM"])
+def test_a_command_ends_with_the_agent(mine, name):
+    with (
+        StandIn(script(HANGS)) as server,
+        Terminal([mine.file, "Go."], mine.environment(server.url), mine.workspace) as terminal,
+    ):
+        terminal.type("y\n", after="[y/N]")
+        assert wait_until(lambda: mine.has("pid"))
+        os.kill(terminal.process.pid, getattr(signal, name))
+        assert wait_until(lambda: is_dead(mine.read("pid")), patience=5)
+
+
+def test_what_python_printed_is_not_lost_when_it_is_killed(mine):
+    mine.settings["PYTHONUNBUFFERED"] = ""
+    killed = bash(python("import os; print(6 * 7); os._exit(1)"))
+    assert "42" in mine.run(killed, "Done.", stdin=YES).requests[1].results[0]
 
 
 @posix

@@ -131,6 +131,17 @@ def test_ctrl_c_keeps_the_results_of_the_calls_that_had_finished(mine):
 
 
 @posix
+def test_a_reason_from_a_stopped_turn_comes_before_the_next_prompt(mine):
+    with session(mine, [touch("a"), touch("b")], "Here.") as (terminal, requests):
+        terminal.type("One.\n", after="you> ")
+        terminal.type(f"{NO}\n", after="[y/N]")
+        terminal.type(CTRL_C, after="[y/N]")
+        terminal.type("Forget that.\n", after="you> ")
+        terminal.expect("Here.")
+    assert requests[-1].news.endswith(f"{NO}\nForget that.")
+
+
+@posix
 @pytest.mark.parametrize("ending", ["\n", ""])
 def test_a_paste_is_one_prompt_and_answers_no_question(mine, ending):
     paste = "It fails:\n\tFile a.py\n\ny\nKeyError"
