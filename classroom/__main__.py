@@ -111,7 +111,8 @@ def dispatch(arguments: list[str]) -> int:
     elif options.command == "start":
         exercise = Exercise.load(options.id, options.exercises, options.minimal)
         exercise.start(options.to, options.solution, options.mended)
-        print(f"Wrote {options.to}. The task is at its top.")
+        state = ", already solved" if options.solution else ""
+        print(f"Wrote {options.to}{state}. The task is at its top.")
     elif options.command == "hint":
         print(Exercise.load(options.id, options.exercises, options.minimal).hints)
     else:

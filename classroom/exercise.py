@@ -121,6 +121,8 @@ class Exercise:
         if self.own and self.starter() in _old_sources(int(self.id[0])):
             footer += "\n\nThis exercise was written for an earlier version of the lesson."
             footer += "\nThe code below is that version, so it differs from the README."
+        if solution:
+            footer += "\n\nThe code below is a solution."
         lines = f"Exercise {self.task}\n\n{footer}".split("\n")
         header = "".join(f"# {line}".rstrip() + "\n" for line in lines)
         source = self.solution(mended) if solution else self.starter(mended)

@@ -16,7 +16,7 @@ HELP = r"""You are the model. Type each reply on one line:
   say bash is a shell               an answer that starts with the name of a tool
   !rm_rf path=x                     a wrong call, sent as it is, to see what the agent does
 The tools really run. At you>, and when the agent asks for permission, you are the user.
-To leave, type q at you>."""
+To leave, wait for you> and type q."""
 ARGUMENT = re.compile(
     r"""\s*(\w+)=(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(?!["'])(.*?))(?=\s+\w+=|\s*$)""", re.DOTALL
 )

@@ -24,6 +24,13 @@ def start(id, path, *flags):
     return path
 
 
+def test_a_solution_says_that_it_is_one_and_a_starter_does_not(tmp_path, capsys):
+    starter = start("2", tmp_path / "a.py").read_text()
+    assert "is a solution" not in starter and "solved" not in capsys.readouterr().out
+    solution = start("2", tmp_path / "b.py", "--solution").read_text()
+    assert "# The code below is a solution.\n" in solution and "solved" in capsys.readouterr().out
+
+
 def one_quick_row_for_each_exercise(rows):
     """The other rows run only with --exhaustive."""
     seen = set(WAITING)
