@@ -249,7 +249,7 @@ def grade(
     output = Sheet(sheet) if sheet else None
     without_code = _reports_without_code(patterns, sheet) if sheet else {}
     known = [_known_sources(variant) for variant in variants]
-    print("Each file really runs, and can do all that you can do. Check only files you trust.")
+    print("Checking runs the code, which can do all that you can do. Check only files you trust.")
     print(f"Files: {len(files)}. Checks for each: {' or '.join(map(str, counts))}.")
     reports: dict[str, Report] = {}
     notes: dict[str, str] = {}
