@@ -97,8 +97,8 @@ def test_playing_the_model_with_an_approval_and_ctrl_c(tmp_path):
 
 
 @pytest.mark.exhaustive
-def test_breakpoint_works_with_the_readmes_command(tmp_path):
-    assert "python -m s01_loop.code" in (ROOT / "README.md").read_text(encoding="utf-8")
+def test_breakpoint_works_with_the_manuals_command(tmp_path):
+    assert "python -m s01_loop.code" in (ROOT / "docs/reference.md").read_text(encoding="utf-8")
     (tmp_path / "s01_loop").mkdir()
     (tmp_path / ".env").touch()
     source = lesson_path(1).read_text().replace("    for _ in", "    breakpoint()\n    for _ in")
