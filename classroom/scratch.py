@@ -1,51 +1,82 @@
-"""A folder and an environment in which a lesson meets nothing of the user's."""
+"""A copy of an agent's file, and an environment, in which it meets none of the user's settings."""
 
+import ast
 import os
+import re
 import shutil
 import sys
+import warnings
 from pathlib import Path
 
-from classroom.beside import files_beside
-
-SAMPLE = Path(__file__).parent / "sample"
-LIMITS = ("BASH_TIMEOUT", "CONTEXT_BUDGET", "MAX_TOKENS", "PROMPT_CACHE")  # --play passes these on
-SETTINGS = ("ANTHROPIC_", "LIGHT_LLM_", "MODEL_ID", "TRACE_DIR", *LIMITS)
 MADE_UP_KEY = "made-up-key-for-the-stand-in"
 PYTHON = Path(sys.executable).stem  # as a command, given the PATH below
+LIMITS = ("BASH_TIMEOUT", "CONTEXT_BUDGET", "MAX_TOKENS", "PROMPT_CACHE")
+NOT_INHERITED = re.compile(r"^ANTHROPIC_|^LIGHT_LLM_|^TRACE_DIR$|KEY|TOKEN|SECRET|_PROXY$", re.I)
 
 
-def environment(url: str) -> dict[str, str]:
+def connection(url: str) -> dict[str, str]:
+    return {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": MADE_UP_KEY, "MODEL_ID": "stand-in"}
+
+
+def environment() -> dict[str, str]:
     kept = {
-        name: MADE_UP_KEY if name.upper().endswith("_API_KEY") else value
+        name: value
         for name, value in os.environ.items()
-        if not name.upper().startswith((*SETTINGS, "SMOKE_"))
-        and not name.upper().endswith("_PROXY")
+        if name not in LIMITS and not NOT_INHERITED.search(name)
     }
-    return kept | {
-        "ANTHROPIC_BASE_URL": url,
-        "ANTHROPIC_API_KEY": MADE_UP_KEY,
-        "MODEL_ID": "stand-in",
-        "NO_PROXY": "*",  # Windows and macOS also keep proxies outside the environment
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()]),
-    }
+    kept["NO_PROXY"] = "*"  # Windows and macOS also keep proxies outside the environment
+    kept["PATH"] = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
+    return kept
 
 
-def copy_lesson(lesson: Path, folder: Path) -> Path:
-    """With the files that it uses. The empty .env ends any search for the user's own."""
-    (folder / ".env").touch()
-    for source in files_beside(lesson):
-        name = source.relative_to(lesson.resolve().parent)
-        if name.parts[0] != "project" and not (folder / name).exists():  # the workspace's name
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, folder / name)
-    return Path(shutil.copyfile(lesson, folder / "lesson.py"))
+def dotenv_of(settings: dict[str, str]) -> str:
+    return "".join(f"{name}={value}\n" for name, value in settings.items())
 
 
-def copy_sample(folder: Path) -> Path:
-    workspace = folder / "project"
-    for source in SAMPLE.rglob("*"):
-        if source.is_file() and "__pycache__" not in source.parts:
-            target = workspace / source.relative_to(SAMPLE)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(source, target)  # content only: an installed copy may be read-only
-    return workspace
+def copy_agent(file: Path, folder: Path) -> Path:
+    """Copy an agent into a new folder, with what it uses from beside it."""
+    folder.mkdir()
+    for source in files_beside(file):
+        target = folder / source.relative_to(file.parent)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, target)
+    return Path(shutil.copyfile(file, folder / file.name))
+
+
+def files_beside(file: Path) -> list[Path]:
+    """Those that its code names, or that such a file names. The folder may be a whole class's."""
+    found: list[Path] = []
+    names: set[str] = set()
+    new = [file]
+    while new:
+        for path in new:
+            names |= names_in(path) if path.suffix == ".py" or path == file else set()
+        new = [path for path in named(file.parent, names) if path not in [file, *found]]
+        found += new
+    return found
+
+
+def named(folder: Path, names: set[str]) -> list[Path]:
+    paths = []
+    for path in sorted(folder.iterdir()):
+        if path.name not in names or ".env" in path.name or path.is_symlink():
+            continue
+        paths += named(path, names | {"__init__.py"}) if path.is_dir() else [path]
+    return paths
+
+
+def names_in(file: Path) -> set[str]:
+    """The names that its imports and its strings could give to a file or a folder."""
+    try:
+        with warnings.catch_warnings(record=True):
+            tree = ast.parse(file.read_bytes())
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return set()  # a run will say what is wrong
+    names = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Constant) and isinstance(node.value, str):
+            names.update(node.value.split("/"))
+        elif isinstance(node, ast.alias | ast.ImportFrom):
+            dotted = node.name if isinstance(node, ast.alias) else node.module or ""
+            names.update(part + ending for part in dotted.split(".") for ending in ("", ".py"))
+    return names

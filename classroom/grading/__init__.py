@@ -1,0 +1,1 @@
+"""Exercises, their checks, and the grades of a class."""

@@ -1,0 +1,100 @@
+"""Turns this process into `python FILE`."""
+
+import atexit
+import faulthandler
+import gc
+import io
+import os
+import runpy
+import signal
+import sys
+import traceback
+from dataclasses import dataclass
+from pathlib import Path
+
+MAX_MEMORY = 2**30
+
+
+@dataclass
+class Job:
+    """One run for a check. Its streams, and how it ended, are files in `folder`."""
+
+    file: Path
+    args: list[str]
+    workspace: Path
+    environment: dict[str, str]
+    folder: Path
+    seconds: float
+
+
+def isolate(file: Path, environment: dict[str, str]) -> None:
+    """Leave the file no settings but these, and no .env but the one beside it."""
+    import dotenv.main
+
+    os.environ.clear()
+    os.environ.update(environment)
+
+    def find_dotenv(*arguments: object, **options: object) -> str:
+        """The real one searches upward from its caller, which may be a library in the course."""
+        return str(file.with_name(".env"))
+
+    dotenv.find_dotenv = find_dotenv
+    dotenv.main.find_dotenv = find_dotenv
+
+
+def run_as_main(file: Path, args: list[str], workspace: Path) -> int:
+    """Run the file, and return its exit status."""
+    os.chdir(workspace)
+    sys.argv = [str(file), *args]
+    sys.path[0] = str(file.parent)
+    try:
+        runpy.run_path(str(file), run_name="__main__")
+    except SystemExit as ending:
+        if isinstance(ending.code, int | None):
+            return ending.code or 0
+        print(ending.code, file=sys.stderr)
+        return 1
+    return 0
+
+
+def do_job(job: Job) -> None:
+    """The whole life of a process that a Lab starts."""
+    import anthropic  # noqa: F401 (it is slow on Windows, and must not count as the file's time)
+
+    if sys.platform != "win32":
+        os.setsid()  # so that the Lab can stop the file's commands too
+    if sys.platform == "linux":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (MAX_MEMORY, MAX_MEMORY))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    sys.stdin = redirect(0, job.folder / "stdin", "rb")
+    sys.stdout = redirect(1, job.folder / "stdout", "ab")
+    sys.stderr = redirect(2, job.folder / "stderr", "ab")
+    sys.stderr.reconfigure(errors="backslashreplace", line_buffering=True)
+    sys.path[1:] = [folder for folder in sys.path[1:] if folder != os.getcwd()]
+    isolate(job.file, job.environment)
+    stack = os.open(job.folder / "timeout", os.O_WRONLY | os.O_CREAT)
+    faulthandler.dump_traceback_later(job.seconds, exit=True, file=stack)
+    try:
+        status = run_as_main(job.file, job.args, job.workspace)
+    except BaseException as error:  # the file may raise whatever it likes
+        (job.folder / "crash").write_text(located(error, job.file), "utf-8", "replace")
+        status = 1
+    atexit._run_exitfuncs()  # multiprocessing leaves these two steps out
+    gc.collect()
+    sys.exit(status)
+
+
+def redirect(descriptor: int, path: Path, mode: str) -> io.TextIOWrapper:
+    with open(path, mode) as file:
+        os.dup2(file.fileno(), descriptor)
+    return open(descriptor, mode[0], encoding="utf-8", closefd=False)  # type: ignore[return-value]
+
+
+def located(error: BaseException, file: Path) -> str:
+    """The exception, and the innermost line of that file on its way."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == str(file)]
+    place = f" at line {lines[-1]} of {file.name}" if lines else ""
+    return f"{type(error).__name__}{place}: {str(error)[:300]}"
