@@ -1,0 +1,168 @@
+"""What a trace says, in one shape for every format."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Json = dict[str, Any]
+INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+
+
+@dataclass
+class Request:
+    """Each request repeats most of the one before it, so only the difference is stored."""
+
+    kept: int  # how many messages at the start are those of the previous request
+    added: list[Json | None]  # None stands for a message that was on a damaged line
+    settings: Json  # all but the messages: the model, the system prompt, the tools
+
+    @property
+    def length(self) -> int:
+        return self.kept + len(self.added)
+
+
+@dataclass
+class Reply:
+    blocks: list[Json]
+    stop_reason: str
+    input_tokens: int  # the size of the request, as the server counted it; 0 if it did not say
+
+    @classmethod
+    def of(cls, sent: Json) -> Reply:
+        """From what the server sent. Some servers send null, or leave a field out."""
+        usage = sent.get("usage") or {}
+        input_tokens = sum(int(usage.get(name) or 0) for name in INPUT_COUNTS)
+        return cls(blocks_of(sent.get("content")), str(sent.get("stop_reason")), input_tokens)
+
+    @property
+    def calls(self) -> list[Json]:
+        return [block for block in self.blocks if block.get("type") == "tool_use"]
+
+    @property
+    def is_answer(self) -> bool:
+        return not self.calls and self.stop_reason in ("end_turn", "tool_use", "stop_sequence")
+
+
+@dataclass
+class Call:
+    id: str
+    name: str
+    input: Any
+    result: str | None = None  # None if the trace does not hold it
+    is_error: bool = False
+    is_denied: bool = False
+
+    @classmethod
+    def of(cls, block: Json) -> Call:
+        return cls(str(block.get("id")), str(block.get("name")), block.get("input"))
+
+
+@dataclass
+class Step:
+    """One request, its reply, and the calls of that reply."""
+
+    number: int  # from 1, in each agent
+    request: Request | None = None
+    reply: Reply | None = None
+    calls: list[Call] = field(default_factory=list)
+    asks_for_summary: bool = False
+
+    @property
+    def tokens(self) -> int:
+        return self.reply.input_tokens if self.reply else 0
+
+    @property
+    def text(self) -> str:
+        return text_of(self.reply.blocks) if self.reply else ""
+
+    @property
+    def is_answer(self) -> bool:
+        return bool(self.reply and self.reply.is_answer and not self.asks_for_summary)
+
+
+@dataclass
+class Note:
+    kind: Literal["objection", "failure", "hook failure", "addition"]
+    text: str
+
+
+@dataclass
+class Compaction:
+    summary: str
+    after_step: int  # the number of the last step that had the old history
+
+
+@dataclass
+class Child:
+    """A child, as its parent's file tells of it. The reader adds the child's own file."""
+
+    session_id: str
+    agent: Agent
+    after_step: int  # the number of the parent's step that started it
+    failure: str = ""
+    has_file: bool = True  # False if it failed before it had anything to write
+
+
+Entry = Step | Note | Compaction | Child
+
+
+@dataclass
+class Turn:
+    prompt: str | None  # None if the trace does not hold it
+    entries: list[Entry] = field(default_factory=list)  # in the order of time
+
+    def notes(self, kind: str) -> list[Note]:
+        return [each for each in self.entries if isinstance(each, Note) and each.kind == kind]
+
+
+@dataclass
+class Agent:
+    name: str
+    number: int = 0  # 0 for the agent whose trace was opened, and from 1 for the children
+    turns: list[Turn] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    children: list[Child] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        return f"Child {self.number}: {self.name}" if self.number else self.name
+
+    def add(self, entry: Entry) -> None:
+        if not self.turns:
+            self.turns.append(Turn(None))
+        self.turns[-1].entries.append(entry)
+
+    def add_step(self, request: Request | None = None) -> Step:
+        step = Step(len(self.steps) + 1, request)
+        self.steps.append(step)
+        self.add(step)
+        return step
+
+    def next_request(self, kept: int, messages: list[Json], settings: Json | None) -> Request:
+        """After a damaged line, a request may keep messages that the trace does not hold."""
+        requests = (step.request for step in reversed(self.steps) if step.request)
+        previous = next(requests, Request(0, [], {}))
+        lost = max(kept - previous.length, 0)
+        added: list[Json | None] = [None] * lost
+        added += [dict(message) for message in messages]
+        return Request(kept - lost, added, dict(settings or previous.settings))
+
+
+@dataclass
+class Trace:
+    agents: list[Agent]  # the main agent, and then its children
+    warnings: list[str]
+
+
+def blocks_of(content: Any) -> list[Json]:
+    """A message's content is a text, or a list of blocks."""
+    parts = content if isinstance(content, list) else [content]
+    return [
+        part if isinstance(part, dict) else {"type": "text", "text": part} for part in parts if part
+    ]
+
+
+def text_of(content: Any) -> str:
+    texts = [block.get("text") for block in blocks_of(content) if block.get("type") == "text"]
+    return "\n".join(str(text) for text in texts if text).strip()
