@@ -1,6 +1,6 @@
 """The words in which a check is written."""
 
-from classroom.harness import Lab
+from classroom.harness import Lab, Outcome
 from classroom.scratch import PYTHON
 from classroom.standin.messages import Request
 from classroom.standin.messages import call as call
@@ -23,6 +23,13 @@ def expect_tool(request: Request, name: str, *parameters: str) -> None:
     has_parameters = set(parameters) <= set(schemas.get(name, {}).get("properties", ()))
     offered = ", ".join(request.tools) or "no tools"
     expect(f"the tool {name}({', '.join(parameters)})", has_parameters, offered)
+
+
+def expect_answer(run: Outcome, answer: str, after: int) -> None:
+    """The turn took this many requests, and its answer was printed."""
+    extra = repr(run.requests[-1].news) if run.requests[after:] else ""
+    expect(f"the answer {answer!r} to end the turn", not extra, f"another request: {extra}")
+    expect(f"the answer {answer!r} on the screen", answer in run.screen, run.requests.last_words)
 
 
 def content(lab: Lab, name: str) -> str | None:

@@ -105,8 +105,8 @@ def tool_result(call: Json, text: str, is_error: bool = False) -> Json:
 def bash(command: str) -> str:
     """Run a command in a new shell. It gets no input, and it has a time limit."""
     options: Json = dict(shell=True, executable=SHELL, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT)
-    done = subprocess.run(command, **options, timeout=BASH_TIMEOUT)
-    return f"[exit code {done.returncode}]\n{done.stdout.decode(errors='replace')}"
+    done = subprocess.run(command, **options, errors="replace", timeout=BASH_TIMEOUT)
+    return f"[exit code {done.returncode}]\n{done.stdout}"
 
 
 def ask_user(call: Json) -> str | None:

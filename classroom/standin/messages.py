@@ -84,6 +84,7 @@ class Failure:
 # Text, one call or a list of both will do for a plain reply.
 Answer = Reply | Failure | str | Json | list[Any]
 Model = Callable[[Request], Answer]
+Steps = list[Answer | Model]
 
 
 def call(name: str, /, **arguments: Any) -> Json:

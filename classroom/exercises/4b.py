@@ -1,0 +1,22 @@
+from classroom.checks import content, expect, expect_answer, write
+from classroom.harness import YES, Lab
+
+TEST = "open('tally', 'a').write('t')\nassert open('value').read() == '2', 'value is wrong'\n"
+
+
+def check_a_failing_test_goes_to_the_model(lab: Lab) -> None:
+    lab.write("selftest.py", TEST)
+    run = lab.run(write("value", "1"), "Done.", write("value", "2"), "Fixed.", stdin=YES)
+    news = run.requests[2].news if run.requests[2:] else "the end of the turn"
+    expect("the test's output to be sent to the model", "value is wrong" in news, news)
+    expect_answer(run, "Fixed.", after=4)
+
+
+def check_no_test_runs_if_no_file_changed(lab: Lab) -> None:
+    lab.write("selftest.py", TEST)
+    lab.run(write("../refused"), "Nothing to do.", stdin=YES)
+    expect("selftest.py not to run", not content(lab, "tally"), "a run")
+
+
+def check_a_workspace_needs_no_selftest(lab: Lab) -> None:
+    expect_answer(lab.run(write("value", "1"), "Done.", stdin=YES), "Done.", after=2)

@@ -1,0 +1,61 @@
+"""The command `check`: judges each file, and reports on the screen and in a sheet."""
+
+import os
+from multiprocessing.pool import ThreadPool
+from pathlib import Path
+
+from classroom import Refusal, say, scratch
+from classroom.grading import submissions
+from classroom.grading.exercise import Exercise
+from classroom.grading.judge import Verdict, judge, overall
+from classroom.grading.sheet import add_row, as_text, start_sheet
+
+MAX_WORKERS = 4
+
+
+def grade(exercise: Exercise, patterns: list[str], sheet: Path | None, seconds: float) -> int:
+    if not 0 < seconds < 1e6:
+        raise Refusal("--timeout needs a number of seconds above 0.")
+    without_keys = scratch.environment()  # before any process starts that could inherit one
+    os.environ.clear()
+    os.environ.update(without_keys)
+    checks = exercise.checks()
+    files = submissions.find(patterns)
+    notes = submissions.notes_on(files, exercise)
+    if sheet:
+        start_sheet(sheet)
+    say("Checking runs the code, which can do all that you can do. Check only files you trust.")
+    results = []
+    with ThreadPool(min(os.cpu_count() or 1, MAX_WORKERS)) as pool:
+        reports = pool.imap(lambda file: judge(file, checks, seconds), files.values())
+        for name, verdicts in zip(files, reports, strict=True):
+            verdict = overall(verdicts)
+            results.append(verdict.result)
+            if sheet:
+                passed = str(sum(each.result == "pass" for each in verdicts))
+                problem = as_text(problem_in(verdict))
+                add_row(
+                    sheet,
+                    [as_text(name), exercise.id, verdict.result, problem, passed, notes[name]],
+                )
+            if len(files) == 1:
+                for each in verdicts:
+                    say(f"{label(each)} {problem_in(each) or each.check}")
+            else:
+                say(f"{label(verdict)} {name} {problem_in(verdict)}".rstrip())
+            if notes[name]:
+                say(f"     note: {notes[name]}")
+    kind = "lesson" if exercise.is_a_lesson else "exercise"
+    say(f"{results.count('pass')} of {len(files)} passed {kind} {exercise.id}.")
+    if "error" in results:
+        say(f"Files with no grade, because a check could not judge them: {results.count('error')}.")
+        return 2
+    return 1 if "fail" in results else 0
+
+
+def label(verdict: Verdict) -> str:
+    return verdict.result.upper() if verdict.problem else verdict.result
+
+
+def problem_in(verdict: Verdict) -> str:
+    return " ".join(f"{verdict.check}: {verdict.problem}".split()) if verdict.problem else ""
