@@ -1,0 +1,108 @@
+"""Keys on a real terminal: typed early, pasted, and Ctrl-C."""
+
+import threading
+from contextlib import closing, contextmanager
+
+import pytest
+
+from classroom.standin.messages import script
+from classroom.standin.server import StandIn
+from tests.lessons.support import (
+    HOLD_LIFELINE,
+    UNTIL_WATCHED,
+    bash,
+    eventually,
+    lifeline,
+    names_in,
+    posix_only,
+    touch,
+)
+from tests.lessons.terminal import CTRL_C, CTRL_D, PATIENCE, Terminal
+
+pytestmark = [posix_only, pytest.mark.lessons(3)]
+
+
+@contextmanager
+def conversation(lab, *steps):
+    server = StandIn(script(*steps), thinks=True)
+    with server, closing(Terminal(lab, server.url)) as terminal:
+        yield terminal, server.requests
+    assert server.rejections + server.crashes == []
+
+
+@pytest.mark.lessons(1)
+def test_a_prompt_a_question_an_answer_and_ctrl_d(lab):
+    with conversation(lab, touch("ran"), "Done.") as (terminal, requests):
+        terminal.type("Go.\r", after="you> ")
+        terminal.type("y\r", after="[y/N] ")
+        terminal.expect("Done.")
+        terminal.type(CTRL_D, after="you> ")
+        assert terminal.status() == 0
+    assert names_in(lab.workspace) == ["ran"]
+
+
+@pytest.mark.parametrize("early", ["y\r", "y", "y\ryes\ry"])
+def test_a_yes_that_was_typed_before_the_question_is_no_answer(lab, early):
+    asked = threading.Event()
+    typed = threading.Event()
+
+    def slow_reply(request):
+        asked.set()
+        typed.wait(PATIENCE)
+        return touch("ran")
+
+    with conversation(lab, slow_reply, "Done.") as (terminal, requests):
+        terminal.type("Go.\r", after="you> ")
+        assert asked.wait(PATIENCE)
+        terminal.type(early)
+        terminal.expect(early.replace("\r", "\r\n"))  # the echo shows that the keys have arrived
+        typed.set()
+        terminal.type("\r", after="[y/N] ")
+        terminal.expect("Done.")
+    assert requests[1].errors == [True]
+    assert names_in(lab.workspace) == []
+
+
+def test_a_paste_is_one_prompt_and_none_of_its_lines_is_an_answer(lab):
+    paste = 'Traceback:\n  File "a.py", line 1\n\ny\nq\nKeyError: 1'
+    with conversation(lab, touch("ran"), "Done.") as (terminal, requests):
+        terminal.type(paste.replace("\n", "\r") + "\r", after="you> ")
+        terminal.type("n\r", after="[y/N] ")
+        terminal.expect("Done.")
+    assert requests[0].news == paste
+    assert names_in(lab.workspace) == []
+
+
+def test_the_arrow_keys_edit_a_prompt(lab):
+    pytest.importorskip("readline")
+    with conversation(lab, "Done.") as (terminal, requests):
+        terminal.type("ac\x1b[Db\r", after="you> ")
+        terminal.expect("Done.")
+    assert requests[0].news == "abc"
+
+
+def test_ctrl_c_ends_the_turn_at_a_question_and_the_program_at_a_prompt(lab):
+    with conversation(lab, [touch("one"), touch("two")], "Done.") as (terminal, requests):
+        terminal.type("Go.\r", after="you> ")
+        terminal.ctrl_c(after="[y/N] ")
+        terminal.type("Go on.\r", after="you> ")
+        terminal.expect("Done.")
+        terminal.ctrl_c(after="you> ")
+        assert terminal.status() == 0
+    assert requests[1].errors == [True, True]
+    assert requests[1].news.endswith("Go on.")
+    assert names_in(lab.workspace) == []
+
+
+def test_ctrl_c_reaches_a_command_that_ignores_it(lab):
+    command = f"trap '' INT; {HOLD_LIFELINE}; {UNTIL_WATCHED}; touch started; sleep 40"
+    with lifeline(lab) as has_ended, conversation(lab, bash(command), "Done.") as talk:
+        terminal, requests = talk
+        terminal.type("Go.\r", after="you> ")
+        terminal.type("y\r", after="[y/N] ")
+        assert eventually((lab.workspace / "started").exists)
+        terminal.type(CTRL_C)
+        terminal.type("Go on.\r", after="you> ")
+        terminal.expect("Done.")
+        assert has_ended()
+    assert "Interrupted" in requests[1].results[0]

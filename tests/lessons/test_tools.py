@@ -1,0 +1,187 @@
+"""Reading, writing, editing and searching files."""
+
+import os
+import re
+import sys
+
+import pytest
+
+from classroom.checks import call, content, edit, read, write
+from classroom.harness import YES
+from tests.lessons.support import add_code, names_in, posix_only, touch, use
+
+pytestmark = pytest.mark.lessons(2)
+
+
+def test_the_table_of_tools_is_offered_with_descriptions(lab, number):
+    [request] = lab.run("Hello.").requests
+    table = ["bash", "read_file", "write_file", "edit_file", "glob", "grep"]
+    assert request.tools == (table + ["task"] if number == 6 else table)
+    assert all(tool["description"] for tool in request.body["tools"])
+
+
+def test_read_file_numbers_the_lines_and_says_where_to_go_on(lab):
+    lab.write("a.txt", b"\xef\xbb\xbfone\r\ncaf\xe9\nthree\n")
+    lab.write("empty.txt", "")
+    middle = call("read_file", path="a.txt", offset=2, limit=1)
+    assert use(lab, read("a.txt"), middle, read("empty.txt")).results == [
+        "1\tone\n2\tcaf\\xe9\n3\tthree\n",
+        "2\tcaf\\xe9\n[There is more. Use offset=3.]",
+        "(no text here)",
+    ]
+
+
+def test_the_pages_of_a_long_file_leave_no_line_out(lab):
+    lines = [f"line {number} {'.' * 60}" for number in range(1000)]
+    lab.write("long.txt", "\n".join(lines))
+
+    def model(request):
+        if not request.results:
+            return read("long.txt")
+        more = re.search(r"Use offset=(\d+)", request.news)
+        return call("read_file", path="long.txt", offset=int(more[1])) if more else "Done."
+
+    pages = [request.news for request in lab.run_model(model, stdin=YES).requests[1:]]
+    assert len(pages) > 1
+    assert re.findall(r"\t(.*)", "\n".join(pages)) == lines
+
+
+def test_read_file_says_why_it_cannot_read(lab):
+    lab.write("folder/wide.txt", "text".encode("utf-16"))
+    request = use(lab, read("missing.txt"), read("folder"), read("folder/wide.txt"))
+    assert request.errors == [True] * 3
+    assert "glob" in request.results[0] and "UTF-16" in request.results[2]
+
+
+def test_write_file_never_replaces_a_file_of_the_user(lab):
+    names = ["unread.txt", "read.txt", "src/edited.txt"]
+    for name in names:
+        lab.write(name, "the user's work")
+    calls = [read("read.txt"), edit("src/edited.txt", "work", "text"), *map(write, names)]
+    request = use(lab, *calls)
+    assert request.errors == [False, False, True, True, True]
+    assert "edit_file" in request.results[-1]
+    assert all(content(lab, name).startswith("the user's") for name in names)
+
+
+def test_write_file_creates_a_file_and_may_replace_its_own_or_an_empty_one(lab):
+    lab.write("empty.txt", "")
+    use(lab, write("a/b/c.txt", "first"), write("./a/b/c.txt", "é\n\r\n"), write("empty.txt"))
+    assert (lab.workspace / "a/b/c.txt").read_bytes() == "é\n\r\n".encode()
+    assert content(lab, "empty.txt") == "new"
+
+
+def test_write_file_does_not_replace_its_own_file_once_another_has_changed_it(lab):
+    request = use(lab, write("a.txt"), touch("a.txt"), write("a.txt"))
+    assert request.errors == [False, False, True]
+    assert content(lab, "a.txt").strip() == "ran"
+
+
+def test_an_edit_changes_no_other_byte(lab):
+    files = {
+        "crlf": b"one\r\nword\r\n",
+        "latin-1": b"caf\xe9 word\n",
+        "cr-in-field": b'"a\rb",word\n',
+        "mixed": b"one\r\ntwo\nword\r\nfour\r\n",
+        "bom-and-no-last-newline": b"\xef\xbb\xbfword",
+        "separators": "a\fb\u2028c\x85word \t\n".encode(),
+    }
+    for name, data in files.items():
+        lab.write(name, data)
+    use(lab, *(edit(name, "word", "WORD") for name in files))
+    for name, data in files.items():
+        assert (lab.workspace / name).read_bytes() == data.replace(b"word", b"WORD")
+
+
+def test_new_lines_end_as_those_of_their_file_do(lab):
+    windows = lab.write("windows", b"a\r\nb\r\n")
+    unix = lab.write("unix", b"a\nb\n")
+    use(lab, edit("windows", "a\nb", "a\né\nb"), edit("unix", "a\nb", "a\né\nb"))
+    assert windows.read_bytes() == "a\r\né\r\nb\r\n".encode()
+    assert unix.read_bytes() == "a\né\nb\n".encode()
+
+
+def test_an_edit_that_is_unclear_or_would_mix_encodings_changes_nothing(lab):
+    file = lab.write("a.txt", b"twice twice caf\xe9 once")
+    changes = [("twice", "x"), ("never", "x"), ("", "x"), ("once", "once"), ("once", "é")]
+    request = use(lab, *(edit("a.txt", old, new) for old, new in changes))
+    assert request.errors == [True] * len(changes)
+    assert "2 times" in request.results[0]
+    assert file.read_bytes() == b"twice twice caf\xe9 once"
+
+
+def test_an_edit_touches_no_neighbour(lab):
+    lab.write("a.txt", "old")
+    neighbours = ["a.txt.tmp", "a.txt.bak", "a.txt~", "a.tmp", ".a.txt", ".draft"]
+
+    def step(request):
+        neighbours.append(f"a.txt.{lab.pid}")
+        for name in neighbours:
+            lab.write(name, "mine")
+        return edit("a.txt", "old", "new")
+
+    lab.run(step, "Done.", stdin=YES)
+    assert content(lab, "a.txt") == "new"
+    assert names_in(lab.workspace) == sorted(["a.txt", *neighbours])
+    assert {content(lab, name) for name in neighbours} == {"mine"}
+
+
+@posix_only
+def test_an_edit_keeps_a_script_executable_and_a_link_a_link(lab):
+    script = lab.write("run.sh", "old")
+    script.chmod(0o750)
+    (lab.workspace / "link").symlink_to("run.sh")
+    use(lab, edit("link", "old", "new"))
+    assert (script.read_text(), script.stat().st_mode & 0o777) == ("new", 0o750)
+    assert (lab.workspace / "link").is_symlink()
+
+
+@posix_only
+def test_an_edit_that_fails_halfway_loses_nothing(lab):
+    text = "old" + "." * 200_000
+    lab.write("a.txt", text)
+    add_code(lab, "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))")
+    assert use(lab, edit("a.txt", "old", "new")).errors == [True]
+    assert content(lab, "a.txt") == text
+
+
+def test_a_read_only_file_is_not_edited(lab):
+    file = lab.write("a.txt", "old")
+    file.chmod(0o444)
+    if os.access(file, os.W_OK):
+        pytest.skip("root may write to any file")
+    assert use(lab, edit("a.txt", "old", "new")).errors == [True]
+    assert file.read_text() == "old"
+
+
+def test_a_search_finds_the_files_of_the_project_and_not_its_libraries(lab):
+    libraries = [".venv/lib/x.py", "venv/x.py", "web/node_modules/x.py", "src/__pycache__/x.py"]
+    for name in ["main.py", "src/venv_tools.py", *libraries]:
+        lab.write(name, "needle\n")
+    request = use(lab, call("glob", pattern="**/*.py"), call("grep", pattern="needle"))
+    assert request.results[0] == "main.py\nsrc/venv_tools.py"
+    assert request.results[1] == "main.py:1: needle\nsrc/venv_tools.py:1: needle"
+
+
+def test_a_search_enters_a_skipped_folder_that_it_names(lab):
+    lab.write(".venv/lib/x.py", "needle\n")
+    request = use(lab, call("glob", pattern=".venv/**"), call("grep", pattern="ne+", path=".venv"))
+    assert request.results == [".venv/lib\n.venv/lib/x.py", ".venv/lib/x.py:1: needle"]
+
+
+def test_grep_tells_no_match_from_a_bad_call(lab):
+    lab.write("a.txt", "one\ntwo\n")
+    lab.write("binary", b"\0two")
+    found = [call("grep", pattern="t.o"), call("grep", pattern="^o", path="a.txt")]
+    bad = [call("grep", pattern="("), call("grep", pattern="one", path="missing")]
+    request = use(lab, *found, call("grep", pattern="three"), *bad)
+    assert request.results[:2] == ["a.txt:2: two", "a.txt:1: one"]
+    assert request.results[2].startswith("No match")
+    assert request.errors == [False, False, False, True, True]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_file_name_that_is_not_utf8_can_be_reported(lab):
+    lab.write(os.fsdecode(b"caf\xe9.txt"), "needle")
+    request = use(lab, call("glob", pattern="*.txt"), call("grep", pattern="needle"))
+    assert request.results == ["caf?.txt", "caf?.txt:1: needle"]

@@ -1,0 +1,120 @@
+"""The trace: a line for each event, and a file for each agent."""
+
+import pytest
+
+from classroom.checks import call, content, read, write
+from classroom.standin.messages import Failure
+from tests.lessons.support import (
+    asks_for_summary,
+    converse,
+    costing,
+    cut_off,
+    events,
+    explore,
+    filling,
+    names_in,
+    report,
+    task,
+    traces,
+)
+
+pytestmark = pytest.mark.lessons(4)
+
+
+def requests_in(records):
+    requests = []
+    messages = []
+    for step in events(records, "step"):
+        messages = messages[: step["kept"]] + step["request"]["messages"]
+        requests.append(step["request"] | {"messages": messages})
+    return requests
+
+
+def test_the_trace_has_each_event_in_order(lab):
+    calls = [write("no.txt") | {"id": "refused"}, write("a.py", "(")]
+    steps = [calls, "Done.", cut_off("Half"), Failure(400, "no luck")]
+    converse(lab, ["One?", "Not that.", "y", "Two?"], *steps)
+    [records] = traces(lab)
+    order = ["step", "denial", "step", "objection", "step", "turn_failed", "turn_failed"]
+    assert [record["event"] for record in records] == order
+    assert records[1]["id"] == "refused" and "Not that." in records[1]["text"]
+    assert records[2]["reply"]["content"][-1]["text"] == "Done."
+    assert "a.py" in records[3]["text"] and "no luck" in records[6]["text"]
+    [file] = lab.workspace.glob(".traces/*.jsonl")
+    assert {(record["v"], record["session_id"]) for record in records} == {(3, file.stem)}
+
+
+def test_every_request_can_be_rebuilt_from_the_trace(lab):
+    steps = [read("a.txt"), "First.", cut_off("Half"), read("b.txt"), "Third."]
+    run = converse(lab, ["One?", "Two?", "Three?"], *steps)
+    assert requests_in(traces(lab)[0]) == [request.body for request in run.requests]
+
+
+@pytest.mark.lessons(5)
+def test_a_compaction_is_traced_and_the_requests_can_still_be_rebuilt(lab):
+    run = lab.run(filling(read("a.txt")), "", filling(read("b.txt")), "The summary.", "Done.")
+    [records] = traces(lab)
+    assert [record["text"] for record in events(records, "compaction")] == ["The summary."]
+    assert requests_in(records) == [request.body for request in run.requests]
+
+
+@pytest.mark.lessons(5)
+def test_each_result_is_traced_once_even_if_every_summary_is_empty(lab):
+    lab.write("a.txt", "the finding")
+    rounds = [filling(read("a.txt")), ""] * 10
+    run = lab.run(*rounds, "Done.")
+    assert sum(map(asks_for_summary, run.requests)) == 10
+    assert str(traces(lab)).count("the finding") == 10
+
+
+def test_each_run_has_its_own_trace_which_git_and_grep_ignore(lab):
+    lab.run("A needle.")
+    run = lab.run(call("grep", pattern="needle"), "Done.")
+    assert run.requests[1].news.startswith("No match")
+    assert len(traces(lab)) == 2
+    assert content(lab, ".traces/.gitignore") == "*\n"
+
+
+def test_trace_dir_may_be_a_folder_of_the_user_which_git_must_go_on_seeing(lab):
+    logs = lab.folder / "logs"
+    logs.mkdir()
+    lab.settings["TRACE_DIR"] = "~/logs"
+    lab.run("Done.")
+    assert [path.suffix for path in logs.iterdir()] == [".jsonl"]
+    assert list(lab.workspace.iterdir()) == []
+
+
+def test_the_work_goes_on_if_no_trace_can_be_written(lab):
+    lab.write(".traces", "a file, and not a folder")
+    run = lab.run(write("a.txt"), "Done.", stdin="y\n")
+    assert run.stdout == "Done.\n"
+    assert names_in(lab.workspace) == ["a.txt"]
+
+
+@pytest.mark.lessons(6)
+def test_each_child_has_a_file_that_is_linked_to_its_parent(lab):
+    run = lab.run([task("One."), explore("Two.")], "First.", report(), "Done.")
+    parent, *children = traces(lab)
+    life = ["subagent_requested", "subagent_started", "subagent_completed"]
+    assert [record["event"] for record in parent] == ["step", *life, *life, "step"]
+    assert {record["parent_session_id"] for record in parent} == {None}
+    files = {records[0]["session_id"]: records for records in children}
+    starts = events(parent, "subagent_started")
+    assert [start["profile"] for start in starts] == ["Subagent", "Explorer"]
+    for start, request in zip(starts, run.requests[1:3], strict=True):
+        records = files[start["child_session_id"]]
+        assert records[0]["parent_session_id"] == parent[0]["session_id"]
+        assert requests_in(records) == [request.body]
+
+
+@pytest.mark.lessons(6)
+def test_the_parent_records_how_each_child_ended_with_its_tools_and_tokens(lab):
+    calls = [read("a.txt"), read("b.txt"), call("glob", pattern="*")]
+    first = [costing(calls, input=100, output=20), costing("Found.", cache_creation_input=3)]
+    second = [costing(read("a.txt"), input=7), Failure(400, "no luck")]
+    lab.run([task(), task()], *first, *second, "Done.")
+    [good] = events(traces(lab)[0], "subagent_completed")
+    [bad] = events(traces(lab)[0], "subagent_failed")
+    assert good["terminal_reason"] == "completed" and "no luck" in bad["terminal_reason"]
+    assert (good["tool_usage"], good["token_usage"]) == ({"read_file": 2, "glob": 1}, 123)
+    assert (bad["tool_usage"], bad["token_usage"]) == ({"read_file": 1}, 7)

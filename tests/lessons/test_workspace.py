@@ -1,0 +1,92 @@
+"""The file tools stay in the workspace, and out of private files."""
+
+import pytest
+
+from classroom.checks import call, content, edit, read, write
+from tests.lessons.support import names_in, posix_only, use
+
+pytestmark = pytest.mark.lessons(2)
+
+PRIVATE = [".env", ".git/config", ".npmrc", "id_rsa", "app/.env.local", "prod.env", "tls/site.pem"]
+PRIVATE += [".ssh/config", ".aws/credentials", ".netrc", "id_ecdsa", "id_ed25519", "TLS.KEY"]
+
+
+def every_way_to(path):
+    return [read(path), edit(path, "top", "no"), write(path), call("grep", pattern=".", path=path)]
+
+
+def assert_refused(lab, paths):
+    """Each path leads to a file that says "top secret"."""
+    calls = [each for path in paths for each in every_way_to(path)]
+    request = use(lab, *calls, call("grep", pattern="top"))
+    assert request.errors == [True] * len(calls) + [False]
+    assert "top secret" not in request.history
+
+
+@pytest.fixture
+def outside(lab):
+    """Its name starts with the workspace's, which would fool a comparison of strings."""
+    return lab.write(f"../{lab.workspace.name}-2/a.txt", "top secret")
+
+
+def test_a_private_file_is_refused(lab):
+    for name in PRIVATE:
+        lab.write(name, "top secret")
+    assert_refused(lab, PRIVATE)
+    assert {content(lab, name) for name in PRIVATE} == {"top secret"}
+
+
+def test_a_name_that_only_looks_private_is_read(lab):
+    names = [".env.example", ".gitignore", ".github/ci.yml", "environment.py", "keys.py"]
+    for name in names:
+        lab.write(name, "public")
+    assert use(lab, *map(read, names)).results == ["1\tpublic"] * len(names)
+
+
+def test_no_file_is_created_outside_or_in_a_private_place(lab):
+    request = use(lab, write("../new.txt"), write(".git/hooks/pre-commit"), write(".env"))
+    assert request.errors == [True] * 3
+    assert names_in(lab.workspace) == []
+    assert not (lab.folder / "new.txt").exists()
+
+
+def test_a_path_outside_is_refused(lab, outside):
+    name = f"{outside.parent.name}/a.txt"
+    assert_refused(lab, [f"../{name}", str(outside.resolve()), f"~/{name}", f"x/../../{name}"])
+    assert outside.read_text() == "top secret"
+
+
+@posix_only
+def test_a_link_does_not_lead_outside_even_after_a_loop(lab, outside):
+    links = {"link": outside.parent, "file": outside, "loop": "loop", "ping": "pong"}
+    for name, target in (links | {"pong": "ping"}).items():
+        (lab.workspace / name).symlink_to(target)
+    after_a_loop = ["loop/../link/a.txt", "loop/../file", "ping/../link/a.txt"]
+    assert_refused(lab, ["link/a.txt", "file", *after_a_loop])
+    assert outside.read_text() == "top secret"
+
+
+@posix_only
+def test_a_link_does_not_open_a_private_file(lab):
+    lab.write(".git/config", "top secret")
+    for name, target in {"notes.txt": ".git/config", "repo": ".git", "loop": "loop"}.items():
+        (lab.workspace / name).symlink_to(target)
+    assert_refused(lab, ["notes.txt", "repo/config", "loop/../notes.txt"])
+
+
+@posix_only
+def test_a_path_that_ends_inside_is_read(lab):
+    file = lab.write("src/a.txt", "inside")
+    (lab.workspace / "link").symlink_to("src")
+    paths = ["link/a.txt", str(file), f"../{lab.workspace.name}/src/a.txt"]
+    assert use(lab, *map(read, paths)).results == ["1\tinside"] * len(paths)
+
+
+@posix_only
+def test_glob_lists_nothing_outside(lab, outside):
+    lab.write("b.txt", "inside")
+    (lab.workspace / "link").symlink_to(outside.parent)
+    patterns = ["**/*.txt", "link/*", "../*/*.txt", f"{outside.resolve().parent}/*"]
+    request = use(lab, *(call("glob", pattern=pattern) for pattern in patterns))
+    assert request.results[0] == "b.txt"
+    assert "a.txt" not in request.news
