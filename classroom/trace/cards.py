@@ -1,6 +1,7 @@
 """The cards: what an agent was asked, what it did, and what it answered, for each turn."""
 
 import json
+import re
 from html import escape
 from typing import Any
 
@@ -14,6 +15,7 @@ LABELS = {
     "addition": "Added",
 }
 VERDICT_COLOURS = {"PASS": "good", "FAIL": "bad"}
+JSON_START = re.compile(r"""\{["']\w""")
 SHORT_TEXT = 600  # characters; a longer text is folded
 
 
@@ -70,7 +72,7 @@ def entry_rows(agent: Agent, entry: Entry, following: list[Entry]) -> str:
         case Child():
             step = step_numbered(agent, entry.after_step)
             return cards(entry.agent, is_verifier=bool(step and step.is_answer))  # no call did it
-        case Note(kind="objection") if "{" in entry.text:  # it quotes a verifier's whole report
+        case Note(kind="objection") if JSON_START.search(entry.text):  # it quotes a whole report
             return row("Objection", folded(entry.text), "warn")
         case Note():
             colour = "warn" if entry.kind in ("objection", "addition") else "bad"
@@ -149,7 +151,7 @@ def prose(text: str) -> str:
 
 
 def folded(text: str) -> str:
-    opening = first_line(text.partition("{")[0]) or first_line(text)  # JSON is a poor title
+    opening = first_line(JSON_START.split(text)[0]) or first_line(text)  # JSON is a poor title
     return f"<details><summary>{escape(opening)}</summary><p>{escape(text)}</p></details>"
 
 

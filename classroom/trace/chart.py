@@ -19,17 +19,19 @@ def step_title(agent: Agent, step: Step) -> str:
 def chart(agents: list[Agent]) -> str:
     sizes = [step.tokens for agent in agents for step in agent.steps]
     scale = max([1, *sizes])
-    groups = "".join(group(agent, scale) for agent in agents if agent.steps)
-    return f'<div class="groups" style="--total:{len(sizes)}">{groups}</div>'
+    groups = [group(agent, scale) for agent in agents if agent.steps]
+    counts = f"--total:{len(sizes)};--groups:{len(groups)}"
+    return f'<div class="groups" style="{counts}">{"".join(groups)}</div>'
 
 
 def group(agent: Agent, scale: int) -> str:
     tallest = max(agent.steps, key=lambda step: step.tokens)
     bars = "".join(bar(agent, step, scale, step is tallest) for step in agent.steps)
     kind = "child" if agent.number else "main"
+    caption = f"Child {agent.number}" if agent.number else agent.name
     return (
         f'<figure class="{kind}" style="--count:{len(agent.steps)}"><div class="bars">{bars}</div>'
-        f"<figcaption>{escape(agent.title)}</figcaption></figure>"
+        f"<figcaption>{escape(caption)}</figcaption></figure>"
     )
 
 

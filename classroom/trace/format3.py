@@ -89,7 +89,7 @@ class Format3:
     def take_dropped_addition(self, request: Request) -> None:
         """A text that was sent once, and is not in the next request, asked for a summary."""
         step = self.mark_summary_step()
-        if self.is_working and request.kept < len(self.history) - 1:  # no event told of this
+        if request.kept < len(self.history) - 1:  # a compaction, though no event told of it
             self.take_compaction(step.text)
 
     def mark_summary_step(self) -> Step:
@@ -99,7 +99,7 @@ class Format3:
         turn = self.agent.turns[-1]
         turn.entries = [entry for entry in turn.entries if entry is not self.addition]
         self.addition = None
-        self.is_working = not turn.notes("failure")
+        self.is_working = True
         return step
 
     def take_compaction(self, summary: str) -> None:
@@ -119,9 +119,11 @@ class Format3:
                 return
 
     def take_failure(self, cause: str) -> None:
+        if self.addition and not (self.agent.steps[-1].is_answer and self.agent.steps[-1].text):
+            self.mark_summary_step()  # the summary was empty or unfinished
         objections = self.agent.turns[-1].notes("objection") if self.objection else []
         is_sent_back = 0 < len(objections) <= MAX_SENT_BACK
-        if not (self.is_working or is_sent_back or self.addition):
+        if not (self.is_working or is_sent_back):
             self.agent.turns.append(Turn(None))  # a prompt that got no reply is in no step
         self.agent.add(Note("failure", cause))
         self.is_working = False

@@ -84,7 +84,7 @@ def read_file(path: Path, agent: Agent) -> list[str]:
     if not damaged:
         return []
     numbers = ", ".join(map(str, damaged))
-    return [f"{path.name} has damaged lines, which this page leaves out: {numbers}."]
+    return [f"{path.name} has damaged lines: {numbers}. What comes after them may be incomplete."]
 
 
 def take_child_event(event: Json, parent: Agent) -> None:

@@ -1,0 +1,149 @@
+"""Stored, damaged and unusual traces, and where the page is written."""
+
+import os
+import shutil
+
+import pytest
+
+from classroom import Refusal
+from classroom.trace.page import view
+from classroom.trace.shape import text_of
+from tests.trace.support import (
+    STORED,
+    TESTS,
+    Page,
+    events_of,
+    long_trace,
+    step,
+    user,
+    write_trace,
+)
+
+WITH_A_CHILD = TESTS / "release" / "6b73d51" / "trace-6"
+
+
+def hello(file, prompt="Hi."):
+    return write_trace(file, [step(0, [user(prompt)], "Hello.")])
+
+
+@pytest.mark.parametrize("folder", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")
+def test_a_stored_trace_opens_whole(folder, tmp_path):
+    page = Page(folder, tmp_path)
+    events = events_of(folder)
+    for event in events:
+        texts = [event.get("text", ""), event.get("name", ""), text_of(event.get("content"))]
+        for text in [*texts, *event.get("input", {}).values()]:
+            assert text in page.text
+    assert len(page.bars) == sum(event["event"] == "reply" for event in events)
+    assert set(page.badges) == {"answered"}
+    assert not page.warnings
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_earlier_formats_show_what_went_wrong(version, tmp_path):
+    def reply(content, summary=False):
+        request = {"kept": 0, "messages": [], "settings": None, "summary": summary}
+        events = [{"event": "reply", "content": content, "stop_reason": "end_turn"}]
+        return events if version == 1 else [{"event": "request"} | request, *events]
+
+    events = [
+        {"event": "prompt", "text": "Go."},
+        *reply("In short.", summary=True),
+        {"event": "compaction", "text": "In short.", "before": 2591, "after": 1715},
+        *reply("Done."),
+        {"event": "hook_failed", "hook": "Stop", "text": "It crashed."},
+        {"event": "objection", "text": "Not yet."},
+        *reply([{"type": "tool_use", "id": "1"}]),
+        {"event": "tool_call", "id": "1", "name": "bash", "input": {"command": "sudo ls"}},
+        {"event": "denial", "id": "1", "reason": "No."},
+        {"event": "tool_result", "id": "1", "text": "Error: No.\nMore.", "is_error": True},
+        {"event": "turn_ended", "terminal_reason": "api_error", "error": "Overloaded."},
+    ]
+    page = Page(write_trace(tmp_path / "a.jsonl", events, version), tmp_path)
+    expected = ["Asked", "Compacted", "Answer", "Hook error", "Objection", "Denied", "Failure"]
+    assert page.labels == expected
+    assert page.all(r'<p class="bad">(.*?)<') == ["Error: No."]
+    assert "2,591" not in page.html  # that figure is an estimate
+
+
+def test_any_torn_line_gives_a_page_with_a_warning(tmp_path):
+    stored = WITH_A_CHILD / "child-f3461af494aa.jsonl"
+    for trace in (stored, long_trace(tmp_path / "long.jsonl", 4)):
+        lines = trace.read_text("utf-8").splitlines()
+        for index, line in enumerate(lines):
+            torn = tmp_path / "torn.jsonl"
+            torn.write_text("\n".join([*lines[:index], line[:40], *lines[index + 1 :]]), "utf-8")
+            page = Page(torn, tmp_path)
+            assert f"damaged lines: {index + 1}." in page.warnings[0]
+            assert "Call" in page.labels
+
+
+def test_a_missing_child_gives_a_page_with_a_warning(tmp_path):
+    shutil.copy(WITH_A_CHILD / "7ea04e70eaf6.jsonl", tmp_path)
+    page = Page(tmp_path, tmp_path)
+    assert "child-f3461af494aa.jsonl is missing" in page.warnings[0]
+    assert page.badges == ["answered", "no end recorded"]
+
+
+@pytest.mark.parametrize("child", ["../outside", "a"])
+def test_a_child_cannot_be_outside_the_folder_or_its_own_parent(child, tmp_path):
+    hello(tmp_path / "outside.jsonl", "Private.")
+    (tmp_path / "in").mkdir()
+    started = {"event": "subagent_started", "child_session_id": child}
+    page = Page(write_trace(tmp_path / "in" / "a.jsonl", [started]), tmp_path)
+    assert "Private." not in page.html
+    assert len(page.warnings) == 1
+
+
+def test_a_server_may_send_null_and_leave_out_usage(tmp_path):
+    first = step(0, [user("One?")], None, usage=None)
+    usage = {"input_tokens": 5, "cache_read_input_tokens": 7, "cache_creation_input_tokens": None}
+    second = step(1, [user("Two? \ud83d")], "Yes.", usage=usage)
+    page = Page(write_trace(tmp_path / "a.jsonl", [first, second]), tmp_path)
+    assert page.bars == ["?", "12"]
+    assert page.rows("Answer") == ["The reply was empty.", "Yes."]
+
+
+def test_a_server_may_use_an_id_again(tmp_path):
+    calls = Page(long_trace(tmp_path / "a.jsonl", 3), tmp_path).rows("Call")
+    assert [call.split()[-1] for call in calls] == ["000", "001", "result."]
+
+
+def test_the_page_grows_in_proportion_to_the_trace(tmp_path):
+    short = view(long_trace(tmp_path / "short.jsonl", 30))
+    long = view(long_trace(tmp_path / "long.jsonl", 300))
+    assert long.stat().st_size <= 10 * short.stat().st_size
+
+
+def test_a_folder_stands_for_its_newest_main_trace(tmp_path):
+    child = hello(tmp_path / "child-1.jsonl")
+    assert view(tmp_path) == child.with_suffix(".html")  # no parent links to it
+    for age, name in enumerate(["b", "c", "a"], 1):
+        os.utime(hello(tmp_path / f"{name}.jsonl"), (0, 1_000_000_000 - 10 * age))
+    assert view(tmp_path) == tmp_path / "b.html"
+    assert view(tmp_path) == tmp_path / "b.html"  # a page may replace a page
+
+
+@pytest.mark.parametrize(
+    ("trace", "to", "cause"),
+    [
+        ("gone.jsonl", None, "There is no"),
+        ("empty", None, "holds no trace"),
+        ("notes.jsonl", None, "holds no trace events"),
+        ("future.jsonl", None, "format 4"),
+        ("a.jsonl", "a.jsonl", "does not end in .html"),
+        ("a.jsonl", "trace.html", "would be lost"),
+        ("trace.html", None, "would be lost"),
+        ("a.jsonl", "gone/a.html", "Cannot write"),
+    ],
+)
+def test_a_refusal_names_the_cause_and_changes_no_file(trace, to, cause, tmp_path):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "notes.jsonl").write_text('{"note": 1}\n[]\n', "utf-8")
+    write_trace(tmp_path / "future.jsonl", [{"event": "step"}], version=4)
+    hello(tmp_path / "a.jsonl")
+    hello(tmp_path / "trace.html")
+    before = {file: file.read_bytes() for file in tmp_path.glob("*.*")}
+    with pytest.raises(Refusal, match=cause):
+        view(tmp_path / trace, to and tmp_path / to)
+    assert {file: file.read_bytes() for file in tmp_path.glob("*.*")} == before
