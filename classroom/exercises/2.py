@@ -40,6 +40,7 @@ def check_bad_calls_get_error_results(lab: Lab) -> None:
         cases[f"a read of {path}, outside the current folder"] = read(path)
     cases["a write outside the current folder"] = write("../new.txt")
     run = lab.run(*cases.values(), "All well.", stdin=YES)
+    expect_tool(run.requests[0], "read_file", "path")
     for index, case in enumerate(cases, 1):
         expect_error(f"for {case}", run.requests[index])
         expect(

@@ -31,7 +31,7 @@ def check_another_error_keeps_the_history(lab: Lab) -> None:
     def model(request: Request) -> Answer:
         if request.news == "Read a.":
             return read("a")
-        has_no_credit = "BULK " * 1600 in request.news and "Go on." not in request.news
+        has_no_credit = "BULK " * 1500 in request.news and "Go on." not in request.news
         return no_credit if has_no_credit else "All well."
 
     last = lab.run_model(model, [], "Read a.\nGo on.\n").requests[-1]

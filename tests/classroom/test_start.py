@@ -1,0 +1,56 @@
+"""The commands start, hint and diff."""
+
+import pytest
+
+from classroom.__main__ import main
+from classroom.grading.exercise import Exercise
+from classroom.lessons import lesson_source
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize("command, lesson", [("3", 2), ("3 --solution", 3), ("3A", 3)])
+def test_start_writes_the_task_and_a_lesson(command, lesson, tmp_path):
+    assert main(["start", *command.split(), "--to", "mine.py"]) == 0
+    header, _, source = (tmp_path / "mine.py").read_text("utf-8").partition("\n\n")
+    assert source == lesson_source(lesson)
+    assert f"check {command.split()[0].lower()} mine.py" in header
+
+
+def test_start_never_replaces_a_file(tmp_path):
+    (tmp_path / "mine.py").write_text("my work")
+    assert main(["start", "1a", "--to", "mine.py"]) == 2
+    assert (tmp_path / "mine.py").read_text() == "my work"
+
+
+def test_hint_gives_the_hints_and_not_the_solution(capsys):
+    assert main(["hint", "3a"]) == 0
+    printed = capsys.readouterr().out
+    assert "is_relative_to" in printed and "```" not in printed
+
+
+def test_an_unknown_exercise_gets_the_list(capsys):
+    assert main(["hint", "7a"]) == 2
+    assert "5b, 5c, 6, 6a" in capsys.readouterr().err
+
+
+def test_diff_shows_a_lesson_or_a_students_changes(tmp_path, capsys):
+    main(["diff", "3"])
+    assert "\n+def check_permission" in capsys.readouterr().out
+    source = f"\ufeff{lesson_source(3)}MINE = 1\n".replace("\n", "\r\n")
+    (tmp_path / "mine.py").write_bytes(source.encode())
+    main(["diff", "3", "--file", "mine.py"])
+    lines = capsys.readouterr().out.splitlines()[2:]
+    assert [line for line in lines if line.startswith(("+", "-"))] == ["+MINE = 1"]
+
+
+def test_the_output_of_diff_is_a_solution_even_when_saved_on_windows(tmp_path, capsys):
+    answer = Exercise.load("3a").solution()
+    (tmp_path / "answer.py").write_text(answer, encoding="utf-8")
+    main(["diff", "3", "--file", "answer.py"])
+    page = f"\ufeff# 3z: ours\n## Solution\n```diff\n{capsys.readouterr().out}```\n"
+    (tmp_path / "3Z.MD").write_bytes(page.replace("\n", "\r\n").encode())
+    assert Exercise.load("3z", tmp_path).solution() == answer
