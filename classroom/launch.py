@@ -12,6 +12,8 @@ import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
+from classroom import scratch
+
 MAX_MEMORY = 2**30
 
 
@@ -31,8 +33,7 @@ def isolate(file: Path, environment: dict[str, str]) -> None:
     """Leave the file no settings but these, and no .env but the one beside it."""
     import dotenv.main
 
-    os.environ.clear()
-    os.environ.update(environment)
+    scratch.use(environment)
 
     def find_dotenv(*arguments: object, **options: object) -> str:
         """The real one searches upward from its caller, which may be a library in the course."""

@@ -29,6 +29,12 @@ def environment() -> dict[str, str]:
     return kept
 
 
+def use(variables: dict[str, str]) -> None:
+    """Make these the whole environment of this process."""
+    os.environ.clear()
+    os.environ.update(variables)
+
+
 def dotenv_of(settings: dict[str, str]) -> str:
     return "".join(f"{name}={value}\n" for name, value in settings.items())
 

@@ -136,7 +136,7 @@ def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
         cause = f"{type(error).__name__}: {getattr(error, 'api_message', None) or error}"
         show(f"[The turn ended early] {clip(cause, 1000)}")
         if messages[-1]["content"] == prompt:  # or it would be sent again with the next prompt
-            show("Your prompt got no reply, and was not kept.")
+            show("Your prompt got no complete reply, and was not kept.")
             messages.pop()
         elif messages[-1]["role"] == "assistant":
             answer_open_calls(messages)

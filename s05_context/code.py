@@ -161,13 +161,14 @@ def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
     except (Exception, KeyboardInterrupt) as error:
         cause = f"{type(error).__name__}: {getattr(error, 'api_message', None) or error}"
         show(f"[The turn ended early] {clip(cause, 1000)}")
-        trace(agent, "turn_failed", text=cause)
         if messages[-1]["content"] == prompt:  # or it would be sent again with the next prompt
-            show("Your prompt got no reply, and was not kept.")
+            show("Your prompt got no complete reply, and was not kept.")
+            trace(agent, "prompt_dropped", text=prompt)
             messages.pop()
             agent.prompts.pop()
         elif messages[-1]["role"] == "assistant":
             answer_open_calls(messages)
+        trace(agent, "turn_failed", text=cause)
         return False
 
 

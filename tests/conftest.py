@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from classroom import scratch
@@ -14,9 +12,7 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "lessons(first, last=6): the lessons that have the feature")
     config.addinivalue_line("markers", "exhaustive: a slow test, run only with --exhaustive")
-    clean = scratch.environment()  # no test may meet the user's keys or proxies
-    os.environ.clear()
-    os.environ.update(clean)
+    scratch.use(scratch.environment())  # no test may meet the user's keys or proxies
 
 
 def pytest_collection_modifyitems(config, items):

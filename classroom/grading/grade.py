@@ -16,9 +16,7 @@ MAX_WORKERS = 4
 def grade(exercise: Exercise, patterns: list[str], sheet: Path | None, seconds: float) -> int:
     if not 0 < seconds < 1e6:
         raise Refusal("--timeout needs a number of seconds above 0.")
-    without_keys = scratch.environment()  # before any process starts that could inherit one
-    os.environ.clear()
-    os.environ.update(without_keys)
+    scratch.use(scratch.environment())  # before any process starts that could inherit a key
     checks = exercise.checks()
     files = submissions.find(patterns)
     notes = submissions.notes_on(files, exercise)

@@ -14,8 +14,6 @@ from classroom.trace.shape import (
     text_of,
 )
 
-MAX_SENT_BACK = 3  # as in the lessons: after three objections, the next answer stands
-
 
 class Format3:
     def __init__(self, agent: Agent) -> None:
@@ -37,6 +35,8 @@ class Format3:
                 self.agent.add(Note("objection", self.objection))
             case "compaction":
                 self.take_compaction(str(event["text"]))
+            case "prompt_dropped" if not self.is_working:  # with no reply, it is in no step
+                self.agent.turns.append(Turn(str(event["text"])))
             case "turn_failed":
                 self.take_failure(str(event["text"]))
 
@@ -121,10 +121,6 @@ class Format3:
     def take_failure(self, cause: str) -> None:
         if self.addition and not (self.agent.steps[-1].is_answer and self.agent.steps[-1].text):
             self.mark_summary_step()  # the summary was empty or unfinished
-        objections = self.agent.turns[-1].notes("objection") if self.objection else []
-        is_sent_back = 0 < len(objections) <= MAX_SENT_BACK
-        if not (self.is_working or is_sent_back):
-            self.agent.turns.append(Turn(None))  # a prompt that got no reply is in no step
         self.agent.add(Note("failure", cause))
         self.is_working = False
         self.objection = None

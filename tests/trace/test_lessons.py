@@ -42,7 +42,7 @@ def test_an_objection_is_no_prompt_and_the_fourth_ends_the_turn(lab):
     page = page_of(lab)
     assert page.badges == ["not fixed", "ended early", "answered"]
     assert len(page.rows("Objection")) == 4
-    assert page.rows("Asked")[::2] == ["Write.", "Hi."]
+    assert page.rows("Asked") == ["Write.", "Lost?", "Hi."]
     assert "no such model" in page.rows("Failure")[0]
 
 
