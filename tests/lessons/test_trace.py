@@ -35,11 +35,13 @@ def test_the_trace_has_each_event_in_order(lab):
     steps = [calls, "Done.", cut_off("Half"), Failure(400, "no luck")]
     converse(lab, ["One?", "Not that.", "y", "Two?"], *steps)
     [records] = traces(lab)
-    order = ["step", "denial", "step", "objection", "step", "turn_failed", "turn_failed"]
+    order = ["step", "denial", "step", "objection", "step", "turn_failed"]
+    order += ["prompt_dropped", "turn_failed"]
     assert [record["event"] for record in records] == order
     assert records[1]["id"] == "refused" and "Not that." in records[1]["text"]
     assert records[2]["reply"]["content"][-1]["text"] == "Done."
-    assert "a.py" in records[3]["text"] and "no luck" in records[6]["text"]
+    assert "a.py" in records[3]["text"] and "no luck" in records[7]["text"]
+    assert records[6]["text"] == "Two?"
     [file] = lab.workspace.glob(".traces/*.jsonl")
     assert {(record["v"], record["session_id"]) for record in records} == {(3, file.stem)}
 

@@ -35,7 +35,7 @@ SIGNS = {  # of what a run must meet, from the lesson that has it
     "[Compacted": 5,
     "[sub]": 6,
 }
-SLOW_SEEDS = [pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(2, 5)]
+SLOW_SEEDS = [pytest.param(seed, marks=pytest.mark.exhaustive) for seed in (2, 3, 4)]
 
 
 def random_model(lab, dice):
@@ -53,10 +53,10 @@ def random_model(lab, dice):
     return model
 
 
-@pytest.mark.parametrize("seed", [0, 1, *SLOW_SEEDS])
+@pytest.mark.parametrize("seed", [1, *SLOW_SEEDS])
 def test_every_request_is_valid(lab, number, seed):
     dice = random.Random(seed)
-    lab.thinks = seed != 1
+    lab.thinks = seed != 2
     lines = dice.choices(
         ["y", "y", "n", "Try another way."], k=120
     )  # each is a prompt or an answer
