@@ -273,8 +273,10 @@ def edit_file(path: str, old_text: str, new_text: str) -> str:
     new = encode_like(data, new_text)
     if old == new:
         raise ValueError("new_text is the same as old_text.")
-    if (count := data.count(old)) != 1:
-        raise ValueError(f"old_text occurs {count} times. Read the file, and copy a unique piece.")
+    if old not in data:
+        raise ValueError("old_text is not in the file. Read the file, and copy the text exactly.")
+    if data.find(old) != data.rfind(old):
+        raise ValueError("old_text occurs more than once. Add the lines around it.")
     overwrite(file, data.replace(old, new))
     return f"Edited {path}."
 
@@ -328,7 +330,7 @@ def grep(pattern: str, path: str = ".") -> str:
         with suppress(ValueError, OSError, RuntimeError):  # a folder, or private, or no text
             for line_number, line in numbered_lines(file):
                 if regex.search(line):
-                    hits.append(f"{file.as_posix()}:{line_number}: {clip(line.strip(), 1000)}")
+                    hits.append(f"{file.as_posix()}:{line_number}: {line.strip()}")
     return "\n".join(hits) or f"No match. Skipped: private and binary files, {sorted(SKIPPED)}"
 
 

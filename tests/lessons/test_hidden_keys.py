@@ -45,7 +45,7 @@ def test_a_key_is_hidden_where_a_long_result_is_cut(lab):
     assert pieces_of_the_key_in(request.history + str(traces(lab))) == []
 
 
-def test_a_key_is_hidden_where_grep_cuts_a_long_line(lab):
+def test_a_key_is_hidden_in_a_long_line_that_grep_finds(lab):
     lab.write("bundle.js", "." * (501 - len(KEY)) + KEY + "." * 2000)
     request = use(lab, call("grep", pattern=r"\.\."))
     assert request.news.startswith("bundle.js:1:")

@@ -102,12 +102,13 @@ def test_new_lines_end_as_those_of_their_file_do(lab):
 
 
 def test_an_edit_that_is_unclear_or_would_mix_encodings_changes_nothing(lab):
-    file = lab.write("a.txt", b"twice twice caf\xe9 once")
+    file = lab.write("a.txt", b"twice twice caf\xe9 once ababa")
     changes = [("twice", "x"), ("never", "x"), ("", "x"), ("once", "once"), ("once", "é")]
+    changes.append(("aba", "x"))  # its two places overlap
     request = use(lab, *(edit("a.txt", old, new) for old, new in changes))
     assert request.errors == [True] * len(changes)
-    assert "2 times" in request.results[0]
-    assert file.read_bytes() == b"twice twice caf\xe9 once"
+    assert "more than once" in request.results[0]
+    assert file.read_bytes() == b"twice twice caf\xe9 once ababa"
 
 
 def test_an_edit_touches_no_neighbour(lab):
