@@ -219,11 +219,12 @@ WRITTEN: dict[Path, bytes] = {}  # what write_file last put in each file
 
 def resolve(path: str | Path) -> Path:
     """Find where a path really leads. Refuse it if that is outside the workspace, or private."""
-    file = (WORKSPACE / os.path.expanduser(path)).resolve()
-    has_links_left = file.resolve() != file  # before Python 3.13, resolve gives up at a loop
+    named = WORKSPACE / os.path.expanduser(path)
+    file = Path(os.path.realpath(named))  # this follows links, but gives up at a loop of them
+    has_links_left = file != named and file != file.resolve()
     if has_links_left or not file.is_relative_to(WORKSPACE):
         raise ValueError(f"{path} is outside the workspace.")
-    for name in (os.path.basename(path), *file.relative_to(WORKSPACE).parts):
+    for name in (os.path.basename(path), *file.parts[len(WORKSPACE.parts) :]):
         if IS_PRIVATE.match(name) and not name.endswith(".example"):
             raise ValueError(f"{path} is private. Ask the user for what you need.")
     return file
@@ -301,21 +302,16 @@ def overwrite(file: Path, data: bytes) -> None:
     draft.replace(file)
 
 
-def find(pattern: str, folder: Path) -> Iterator[Path]:
-    skipped = SKIPPED - set(Path(pattern).parts)  # a pattern may name a skipped folder
-    for path in sorted(folder.glob(pattern)):
-        if skipped.isdisjoint(path.relative_to(folder).parts):
-            yield path.relative_to(WORKSPACE)
-
-
 @beta_tool
 def glob(pattern: str) -> str:
     """List the paths that match a relative pattern, such as src/* or **/*.py."""
     if pattern.endswith("**"):  # before Python 3.13, that would list only folders
         pattern += "/*"
+    skipped = SKIPPED - set(Path(pattern).parts)  # a pattern may name a skipped folder
     paths = []
-    for path in find(pattern, WORKSPACE):
-        if Path(os.path.realpath(path)).is_relative_to(WORKSPACE):  # .. or a link can lead out
+    for path in sorted(Path().glob(pattern)):
+        is_inside = Path(os.path.realpath(path)).is_relative_to(WORKSPACE)
+        if is_inside and skipped.isdisjoint(path.parts):
             paths.append(path.as_posix())
     return "\n".join(paths) or f"No match. Only * ? [ab] ** are special. Skipped: {sorted(SKIPPED)}"
 
@@ -326,12 +322,18 @@ def grep(pattern: str, path: str = ".") -> str:
     regex = re.compile(pattern)
     place = resolve(path).resolve(strict=True)
     hits = []
-    for file in find("**/*", place) if place.is_dir() else [Path(path)]:
-        with suppress(ValueError, OSError, RuntimeError):  # a folder, or private, or no text
+    for file in files_under(place) if place.is_dir() else [path]:
+        with suppress(ValueError, OSError, RuntimeError):  # it is private, or no text
             for line_number, line in numbered_lines(file):
                 if regex.search(line):
-                    hits.append(f"{file.as_posix()}:{line_number}: {line.strip()}")
+                    hits.append(f"{Path(file).as_posix()}:{line_number}: {line.strip()}")
     return "\n".join(hits) or f"No match. Skipped: private and binary files, {sorted(SKIPPED)}"
+
+
+def files_under(top: Path) -> Iterator[str]:
+    for folder, subfolders, names in os.walk(os.path.relpath(top, WORKSPACE)):
+        subfolders[:] = sorted(set(subfolders) - SKIPPED)  # os.walk enters only these
+        yield from (os.path.join(folder, name) for name in sorted(names))
 
 
 TOOLS: dict[str, Any] = {t.name: t for t in (bash, read_file, write_file, edit_file, glob, grep)}

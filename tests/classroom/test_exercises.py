@@ -75,7 +75,7 @@ def test_a_starter_fails(id, tmp_path):
     assert verdict.check.startswith(f"lesson {id},") == id.isdigit()
 
 
-@pytest.mark.parametrize("id", [slow_unless(id in ["6", *CORE], id) for id in IDS])
+@pytest.mark.parametrize("id", [slow_unless(id in ("6", "1a", "3a", "6a"), id) for id in IDS])
 def test_a_solution_passes(id, tmp_path):
     verdict = verdict_on(id, Exercise.load(id).solution(), tmp_path)
     assert (verdict.result, verdict.problem) == ("pass", "")

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from classroom import Refusal
+from classroom.standin.usage import input_size
 from classroom.trace.page import view
 from classroom.trace.shape import text_of
 from tests.trace.support import (
@@ -147,3 +148,12 @@ def test_a_refusal_names_the_cause_and_changes_no_file(trace, to, cause, tmp_pat
     with pytest.raises(Refusal, match=cause):
         view(tmp_path / trace, to and tmp_path / to)
     assert {file: file.read_bytes() for file in tmp_path.glob("*.*")} == before
+
+
+def test_a_real_models_replies_and_counts_appear(tmp_path):
+    real = TESTS / "trace" / "real"
+    page = Page(real, tmp_path)
+    replies = [each["reply"] for each in events_of(real) if "reply" in each]
+    assert sorted(page.bars) == sorted(f"{input_size(each['usage']):,}" for each in replies)
+    assert page.badges == ["answered", "answered"]
+    assert all(text_of(each["content"]) in page.text for each in replies)
