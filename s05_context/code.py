@@ -260,6 +260,7 @@ WRITTEN: dict[Path, bytes] = {}  # what write_file last put in each file
 
 def resolve(path: str | Path) -> Path:
     """Find where a path really leads. Refuse it if that is outside the workspace, or private."""
+    path = re.sub(r"^\$HOME\b", "~", str(path))  # or a write would make a folder named $HOME
     named = WORKSPACE / os.path.expanduser(path)
     file = Path(os.path.realpath(named))  # this follows links, but gives up at a loop of them
     has_links_left = file != named and file != file.resolve()
@@ -276,10 +277,10 @@ def numbered_lines(path: str | Path) -> Iterator[tuple[int, str]]:
     if not file.is_file():
         raise ValueError(f"{path} is not a file. Use glob to find the right path.")
     with file.open(encoding="utf-8-sig", errors="backslashreplace") as lines:
-        for line_number, line in enumerate(lines, 1):
-            if "\0" in line:
-                raise ValueError(f"{path} is binary, or UTF-16. Only UTF-8 can be read.")
-            yield line_number, line
+        if "\0" in lines.read(1000):
+            raise ValueError(f"{path} is binary, or UTF-16. Only UTF-8 can be read.")
+        lines.seek(0)
+        yield from enumerate(lines, 1)
 
 
 @beta_tool
@@ -325,6 +326,8 @@ def edit_file(path: str, old_text: str, new_text: str) -> str:
 
 def encode_like(data: bytes, text: str) -> bytes:
     """Turn a text into bytes that fit among a file's own."""
+    if b"\0" in data[:1000]:
+        raise ValueError("this file is binary, or UTF-16.")
     is_utf8 = data.decode(errors="ignore").encode() == data
     if not is_utf8 and not text.isascii():
         raise ValueError("this file is not UTF-8, so an edit may hold only ASCII.")
@@ -366,7 +369,7 @@ def grep(pattern: str, path: str = ".") -> str:
     for file in files_under(place) if place.is_dir() else [path]:
         with suppress(ValueError, OSError, RuntimeError):  # it is private, or no text
             for line_number, line in numbered_lines(file):
-                if regex.search(line):
+                if regex.search(line.removesuffix("\n")):
                     hits.append(f"{Path(file).as_posix()}:{line_number}: {line.strip()}")
     return "\n".join(hits) or f"No match. Skipped: private and binary files, {sorted(SKIPPED)}"
 
@@ -573,7 +576,7 @@ register_hook("Stop", check_syntax)
 # ---- 5. Context ----
 
 MAIN.context_budget = number("CONTEXT_BUDGET", 128_000)
-CACHE = {} if setting("PROMPT_CACHE") == "off" else {"cache_control": {"type": "ephemeral"}}
+CACHE = {} if setting("PROMPT_CACHE").lower() == "off" else {"cache_control": {"type": "ephemeral"}}
 ASK_FOR_SUMMARY = "Call no tool. Summarise what you did and learned, and what is left to do."
 
 

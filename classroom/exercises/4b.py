@@ -1,5 +1,6 @@
-from classroom.checks import content, expect, expect_answer, write
+from classroom.checks import content, edit, expect, expect_answer, read, write
 from classroom.harness import YES, Lab
+from classroom.standin.messages import Steps
 
 TEST = "open('tally', 'a').write('t')\nassert open('value').read() == '2', 'value is wrong'\n"
 
@@ -10,6 +11,17 @@ def check_a_failing_test_goes_to_the_model(lab: Lab) -> None:
     news = run.requests[2].news if run.requests[2:] else "the end of the turn"
     expect("the test's output to be sent to the model", "value is wrong" in news, news)
     expect_answer(run, "Fixed.", after=4)
+
+
+def check_an_edit_counts_but_only_in_its_own_turn(lab: Lab) -> None:
+    lab.write("selftest.py", TEST)
+    lab.write("value", "1")
+    steps: Steps = [read("value"), edit("value", "1", "2"), "Done.", "Nothing to do."]
+    lab.run(*steps, args=["--mode", "auto"], stdin="Edit it.\nThanks.\n")
+    count = len(content(lab, "tally") or "")
+    expect(
+        "one test run, for a turn with an edit and a turn with none", count == 1, f"{count} runs"
+    )
 
 
 def check_no_test_runs_if_no_file_changed(lab: Lab) -> None:

@@ -27,6 +27,14 @@ def check_a_session_goes_on(lab: Lab) -> None:
         expect(f"the compaction to keep the prompt {prompt!r}", prompt in history, history)
 
 
+def check_each_turn_is_saved_at_once(lab: Lab) -> None:
+    def look(request: Request) -> Answer:
+        expect("a saved file before the second turn", content(lab, "saved.json"), "none")
+        return "Two."
+
+    lab.run("One.", look, args=SESSION, stdin="First.\nSecond.\n")
+
+
 def check_another_file_is_left_alone(lab: Lab) -> None:
     for text in ("{broken", '{"name": "my-project"}'):
         lab.write("saved.json", text)

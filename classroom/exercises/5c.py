@@ -14,12 +14,14 @@ def check_the_turn_goes_on_with_a_shorter_history(lab: Lab) -> None:
     def model(request: Request) -> Answer:
         if len(request.history) > 22_000:
             return TOO_LONG
+        if "Go on." not in request.history:
+            return "Noted."
         return read(names.pop(0)) if names else "All well."
 
-    run = lab.run_model(model, [PROMPT])
+    run = lab.run_model(model, [], f"{PROMPT}\nGo on.\n")
     expect("the answer, after the error", "All well." in run.stdout, run.screen[-200:])
     history = run.requests[-1].history
-    expect("the prompt, word for word, in the new history", PROMPT in history, history)
+    expect("an earlier prompt, word for word, in the new history", PROMPT in history, history)
     for start in ("All about a", "All about b", "All about c"):
         expect(f"the start of each result, such as {start!r}", start in history, "less")
 

@@ -2,7 +2,7 @@ import json
 
 from classroom.checks import call, expect, expect_error, write
 from classroom.harness import YES, Lab
-from classroom.standin.messages import Answer, Request
+from classroom.standin.messages import Answer, Request, Steps
 
 START = call("task", prompt="Review a.", subagent_type="review")
 
@@ -14,6 +14,8 @@ def report(verdict: str = "APPROVE") -> str:
 def check_the_reviewer_only_reads(lab: Lab) -> None:
     lab.write("a", "one line")
     run = lab.run(START, write("b"), report(), "Done.", stdin=YES)
+    is_offered = "review" in json.dumps(run.requests[0].body["tools"])
+    expect("the definition of task to name the kind review", is_offered, "one that does not")
     child = run.requests[1]
     expect("a child to start", len(child.messages) == 1, child.news)
     expect("only reading tools", sorted(child.tools) == ["glob", "grep", "read_file"], child.tools)
@@ -31,10 +33,12 @@ def check_a_right_report_reaches_the_parent(lab: Lab) -> None:
 def check_a_wrong_report_goes_back_to_the_reviewer(lab: Lab) -> None:
     lab.write("a", "one line")
     wrong = [report("MAYBE"), '{"verdict": "APPROVE"}', '{"verdict": "APPROVE", "evidence": "a:1"}']
-    run = lab.run(START, *wrong, report(), "Done.")
+    wrong.append('{"evidence": ["a:1"]}')
+    steps: Steps = [step for text in wrong for step in (START, text, report())]
+    run = lab.run(*steps, "Done.")
     expect("a child to start", len(run.requests[1].messages) == 1, run.requests[1].news)
-    for index, text in enumerate(wrong, 2):
-        is_the_parent = "task" in run.requests[index].tools
+    for number, text in enumerate(wrong):
+        is_the_parent = "task" in run.requests[3 * number + 2].tools
         expect(f"an objection to {text}", not is_the_parent, "none: the parent got that report")
 
 

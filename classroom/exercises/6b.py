@@ -41,6 +41,11 @@ def check_other_calls_run_one_at_a_time(lab: Lab) -> None:
         have_met, _ = meet(lab, first, second, patience=0.5)
         expect("a general child to run alone", not have_met, "two children at once")
     slow = python("import time; time.sleep(0.5); open('tally', 'a').write('a')")
-    lab.run([slow, tally("b")], "Done.", stdin=YES)
-    marks = content(lab, "tally") or ""
-    expect("the command a to end before the command b starts", marks == "ab", ", ".join(marks))
+    explorer = call("task", prompt="one", subagent_type="explore")
+
+    def look(request: Request) -> Answer:
+        marks = content(lab, "tally") or ""
+        expect("the commands a and b to end before an explorer starts", marks == "ab", marks)
+        return REPORT
+
+    lab.run([slow, tally("b"), explorer], look, "Done.", stdin=YES)

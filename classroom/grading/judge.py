@@ -65,7 +65,7 @@ def try_check(file: Path, check: Check, seconds: float) -> Verdict:
         )
     except Lacking as lack:
         return Verdict(check.name, "error", str(lack))
-    except (Exception, SystemExit) as error:
+    except BaseException as error:  # pytest.fail and sys.exit too, or the pool would hang
         return Verdict(
             check.name, "error", f"the check itself failed: {located(error, checks_file)}"
         )

@@ -85,6 +85,7 @@ def test_an_error_is_no_grade(tmp_path):
         ("lab.run('Done.', 'More.').requests[1]", "fail", "at least 2 requests"),
         ("lab.run('Done.').requests[1]", "error", "IndexError at line 2 of 1z.py"),
         ("lab.run(lambda request: request.typo)", "error", "AttributeError"),
+        ("import pytest; pytest.fail('no')", "error", "Failed"),
         ("return False", "error", "it returned False"),
         ("assert lab.run('Done.').stdout == 'Done.\\n'", "pass", ""),
     ],

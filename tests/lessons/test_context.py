@@ -34,7 +34,7 @@ def test_each_request_reads_the_whole_of_the_last_from_the_cache(lab):
 
 
 def test_the_cache_can_be_turned_off(lab):
-    lab.settings["PROMPT_CACHE"] = "off"
+    lab.settings["PROMPT_CACHE"] = "OFF"
     [request] = lab.run("Hello.").requests
     assert "cache_control" not in request.body
 

@@ -186,3 +186,26 @@ def test_a_file_name_that_is_not_utf8_can_be_reported(lab):
     lab.write(os.fsdecode(b"caf\xe9.txt"), "needle")
     request = use(lab, call("glob", pattern="*.txt"), call("grep", pattern="needle"))
     assert request.results == ["caf?.txt", "caf?.txt:1: needle"]
+
+
+def test_grep_does_not_match_the_end_of_a_line_as_a_character(lab):
+    lab.write("a.txt", b"x = 1;\r\ny = 2; \nz = 3\n")
+    request = use(lab, call("grep", pattern=r"\s+$"), call("grep", pattern="[^;]$"))
+    assert request.results == ["a.txt:2: y = 2;", "a.txt:2: y = 2;\na.txt:3: z = 3"]
+
+
+def test_grep_goes_on_after_a_stray_zero_byte(lab):
+    lab.write("a.log", b"ERR one\n" + b"fine\n" * 500 + b"\0\nERR two\n")
+    assert use(lab, call("grep", pattern="ERR")).news == "a.log:1: ERR one\na.log:503: ERR two"
+
+
+def test_an_edit_leaves_utf_16_alone(lab):
+    file = lab.write("a.ini", "n=5".encode("utf-16"))
+    assert "UTF-16" in use(lab, edit("a.ini", "5", "10")).news
+    assert file.read_text("utf-16") == "n=5"
+
+
+def test_home_is_the_users_home_and_no_new_folder(lab):
+    request = use(lab, write("$HOME/a.txt"), write("$HOME/project/b.txt"), write("$id.tsx"))
+    assert request.errors == [True, False, False]
+    assert sorted(path.name for path in lab.workspace.glob("[!.]*")) == ["$id.tsx", "b.txt"]
