@@ -17,8 +17,8 @@ HELP = r"""You are the model. Type each reply on one line:
   bash pwd +                        a + at the end adds your next line to the same reply
   say bash is a shell               an answer that starts with the name of a tool
   !rm_rf path=x                     a wrong call, sent as it is, to see what the agent does
-The tools really run. At you>, and when the agent asks for permission, you are the user.
-To leave, type q at you>, or press Ctrl-C at model>."""
+The tools really run. When the agent asks for a prompt or a permission, you are the user.
+After your answer, the agent prints that answer. To leave early, press Ctrl-C at model>."""
 # name="text", name='text', or name=text up to the next name=
 ARGUMENT = re.compile(r"""\s*(\w+)=(?:"((?:\\.|[^"\\])*)"|'([^']*)'|(?!["'])(.*?))(?=\s+\w+=|$)""")
 ESCAPES = {"n": "\n", "t": "\t", '"': '"', "\\": "\\"}

@@ -65,7 +65,8 @@ def files_beside(file: Path) -> list[Path]:
 def named(folder: Path, names: set[str]) -> list[Path]:
     paths = []
     for path in sorted(folder.iterdir()):
-        if path.name not in names or ".env" in path.name or path.is_symlink():
+        is_private = path.name.startswith(".") or ".env" in path.name
+        if path.name not in names or is_private or path.is_symlink():
             continue
         paths += named(path, names | {"__init__.py"}) if path.is_dir() else [path]
     return paths

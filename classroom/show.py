@@ -65,6 +65,7 @@ class Watcher:
         return new
 
     def in_brief(self, request: Request) -> None:
+        say(f"{self.sender(request):>6} | a request, with these new blocks:")
         for label, block in self.new_blocks(request):
             say(f"{self.sender(request):>6} | {brief_line(label, block)}")
 
@@ -77,5 +78,9 @@ class Watcher:
             say(f"system: {request.system or '(none)'}\ntools:")
             for tool in request.body.get("tools", []):
                 say(f"  {usage_of(tool)}\n      {' '.join(tool.get('description', '').split())}")
-        for label, block in self.new_blocks(request) or list(labelled_blocks(request))[-1:]:
+        blocks = list(labelled_blocks(request))
+        new = self.new_blocks(request) or blocks[-1:]
+        if len(new) < len(blocks):
+            say("(The system prompt, the tools and the earlier messages are sent again too.)")
+        for label, block in new:
             say(f"{label}{' (is_error)' if block.get('is_error') else ''}:\n{block_text(block)}")

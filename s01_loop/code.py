@@ -129,7 +129,7 @@ def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prompt", nargs="*", help="answer this and leave; without it, converse")
+    parser.add_argument("prompt", nargs="*", help="answer this and leave; without it, start a chat")
     options = parser.parse_args()
     client = connect("ANTHROPIC")
     messages: list[Json] = []
@@ -199,6 +199,8 @@ WORKSPACE = Path.cwd().resolve()
 SHELL = os.getenv("COMSPEC") or shutil.which("bash") or "/bin/sh"  # COMSPEC is Windows's cmd.exe
 SURROUNDINGS = f"Workspace: {WORKSPACE}. Shell: {SHELL}, on {sys.platform}. Today: {date.today()}."
 SYSTEM = "You are a coding agent. Look before you answer, use relative paths, and answer briefly."
+
+# ---- The agent, and its tool ----
 
 SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]}
 TOOLS = [{"name": "bash", "description": bash.__doc__, "input_schema": SCHEMA}]

@@ -135,7 +135,7 @@ def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("prompt", nargs="*", help="answer this and leave; without it, converse")
+    parser.add_argument("prompt", nargs="*", help="answer this and leave; without it, start a chat")
     options = parser.parse_args()
     client = connect("ANTHROPIC")
     messages: list[Json] = []
@@ -222,10 +222,11 @@ def resolve(path: str | Path) -> Path:
     path = re.sub(r"^\$HOME\b", "~", str(path))  # or a write would make a folder named $HOME
     named = WORKSPACE / os.path.expanduser(path)
     file = Path(os.path.realpath(named))  # this follows links, but gives up at a loop of them
-    has_links_left = file != named and file != file.resolve()
+    has_links_left = file != named and any(part.is_symlink() for part in (file, *file.parents))
     if has_links_left or not file.is_relative_to(WORKSPACE):
         raise ValueError(f"{path} is outside the workspace.")
-    for name in (os.path.basename(path), *file.parts[len(WORKSPACE.parts) :]):
+    names_on_the_way = file.parts[len(WORKSPACE.parts) :]
+    for name in (os.path.basename(path), *names_on_the_way):
         if IS_PRIVATE.match(name) and not name.endswith(".example"):
             raise ValueError(f"{path} is private. Ask the user for what you need.")
     return file
@@ -258,7 +259,7 @@ def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
 def write_file(path: str, content: str) -> str:
     """Create a file, or replace one that this tool wrote. For any other file, use edit_file."""
     file = resolve(path)
-    if file.exists() and file.read_bytes() != WRITTEN.get(file, b""):
+    if file.exists() and file.read_bytes() != WRITTEN.get(file, b""):  # an empty file is free
         raise ValueError(f"{path} holds text that would be lost. Use edit_file.")
     WRITTEN[file] = content.encode()
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -277,7 +278,7 @@ def edit_file(path: str, old_text: str, new_text: str) -> str:
         raise ValueError("new_text is the same as old_text.")
     if old not in data:
         raise ValueError("old_text is not in the file. Read the file, and copy the text exactly.")
-    if data.find(old) != data.rfind(old):
+    if data.find(old) != data.rfind(old):  # the first match is not the last
         raise ValueError("old_text occurs more than once. Add the lines around it.")
     overwrite(file, data.replace(old, new))
     return f"Edited {path}."
@@ -323,14 +324,15 @@ def glob(pattern: str) -> str:
 def grep(pattern: str, path: str = ".") -> str:
     """Find the lines that match a regular expression, in a file or under a folder."""
     regex = re.compile(pattern)
-    place = resolve(path).resolve(strict=True)
+    place = resolve(path)
+    place.stat()  # a missing path is an error, and not "no match"
     hits = []
     for file in files_under(place) if place.is_dir() else [path]:
-        with suppress(ValueError, OSError, RuntimeError):  # it is private, or no text
+        with suppress(ValueError, OSError):  # it is private, or no text
             for line_number, line in numbered_lines(file):
                 if regex.search(line.removesuffix("\n")):
                     hits.append(f"{Path(file).as_posix()}:{line_number}: {line.strip()}")
-    return "\n".join(hits) or f"No match. Skipped: private and binary files, {sorted(SKIPPED)}"
+    return "\n".join(hits) or f"No match. Skipped: private, binary, UTF-16, {sorted(SKIPPED)}"
 
 
 def files_under(top: Path) -> Iterator[str]:

@@ -46,7 +46,7 @@ def check_a_long_history_is_compacted(lab: Lab) -> None:
         request = run.requests[index]
         before = run.requests[index - 1].history.lower().count("summar")
         asks = "summar" in request.news.lower() or request.history.lower().count("summar") > before
-        expect("a request for a summary at 110% of CONTEXT_BUDGET", asks, repr(request.news))
+        expect("a request for a summary at 110% of CONTEXT_BUDGET", asks, "an ordinary request")
         history = run.requests[index + 1].history
         expect(f"the summary, {summary!r}, in the new history", summary in history, history)
         expect("the prompt, word for word, in the new history", PROMPT in history, history)

@@ -77,6 +77,8 @@ class Exercise:
         text += f"Check: python -m classroom check {self.id} {name}{where}"
         if solved:
             text += "\n\nThe code below is a solution."
+        elif self.is_a_lesson and self.lesson > 1:
+            text += f"\n\nThe code below is lesson {self.lesson - 1}, which you extend."
         header = "".join(f"# {line}".rstrip() + "\n" for line in text.split("\n"))
         if target.exists():
             raise Refusal(f"{target} exists, and was left as it is. Choose another name.")

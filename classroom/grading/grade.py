@@ -44,7 +44,7 @@ def grade(exercise: Exercise, patterns: list[str], sheet: Path | None, seconds: 
             if notes[name]:
                 say(f"     note: {notes[name]}")
     kind = "lesson" if exercise.is_a_lesson else "exercise"
-    say(f"{results.count('pass')} of {len(files)} passed {kind} {exercise.id}.")
+    say(f"Files that pass {kind} {exercise.id}: {results.count('pass')} of {len(files)}.")
     if "error" in results:
         say(f"Files with no grade, because a check could not judge them: {results.count('error')}.")
         return 2

@@ -65,6 +65,7 @@ def notes_on(files: dict[str, Path], exercise: Exercise) -> dict[str, str]:
         remarks = [known[its_shape]] if its_shape in known else []
         if twins := [other for other in shapes if other != name and shapes[other] == its_shape]:
             remarks.append(f"the same as {', '.join(twins)}")
-        remarks += [f"uses {path.name}" for path in files_beside(files[name])]
+        modules = [path for path in files_beside(files[name]) if path.suffix == ".py"]
+        remarks += [f"uses {path.name}" for path in modules]
         notes[name] = "; ".join(remarks)
     return notes

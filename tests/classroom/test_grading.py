@@ -58,7 +58,7 @@ def test_a_class_is_graded_into_a_sheet(tmp_path):
     assert "UTF-8" in rows["wide.py"]["problem"]
     assert (tmp_path / "1a.old-1.csv").read_text() == "older marks"
     assert (tmp_path / "1a.old-2.csv").read_text() == "my own marks"
-    assert "essay.pdf" in done.stdout and "3 of 6 passed" in done.stdout
+    assert "essay.pdf" in done.stdout and "3 of 6" in done.stdout
     assert done.returncode == 1
 
 
@@ -82,7 +82,7 @@ def test_an_error_is_no_grade(tmp_path):
     [
         ("expect('a pear', False, 'a plum')", "fail", "expected a pear; got a plum"),
         ("assert 1 == 2", "fail", "assert 1 == 2"),
-        ("lab.run('Done.', 'More.').requests[1]", "fail", "at least 2 requests"),
+        ("lab.run('Done.', 'More.').requests[1]", "fail", "request number 2"),
         ("lab.run('Done.').requests[1]", "error", "IndexError at line 2 of 1z.py"),
         ("lab.run(lambda request: request.typo)", "error", "AttributeError"),
         ("import pytest; pytest.fail('no')", "error", "Failed"),

@@ -66,14 +66,15 @@ def test_it_never_finds_the_instructors_key(loading, tmp_path, monkeypatch):
 
 def test_it_may_use_what_stands_beside_it_and_gets_nothing_else(tmp_path):
     files = {"helper.py": "from parts.inner import WORD", "parts/inner.py": "WORD = 'pear'"}
-    files |= {"system.txt": "plum", "classmate.py": ""}
+    files |= {"system.txt": "plum", "classmate.py": "", ".venv/helper.py": ""}
     for name, text in files.items():
         (tmp_path / "class" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "class" / name).write_text(text)
     source = "import helper, pathlib\ndata = pathlib.Path(__file__).with_name('system.txt')\n"
     source += "print(helper.WORD, data.read_text())"
-    lab = lab_for(source, tmp_path)
+    lab = lab_for(f"{source}\nSKIPPED = '.venv'", tmp_path)
     assert lab.run().stdout == "pear plum\n"
+    assert not lab.file.with_name(".venv").exists()
     assert not lab.file.with_name("classmate.py").exists()
 
 
