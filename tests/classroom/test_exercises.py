@@ -78,14 +78,14 @@ def slow_unless(is_quick, *values):
     return pytest.param(*values, marks=[] if is_quick else [pytest.mark.exhaustive])
 
 
-@pytest.mark.parametrize("id", [slow_unless(id in ("6", "3a"), id) for id in IDS])
+@pytest.mark.parametrize("id", [slow_unless(id == "1a", id) for id in IDS])
 def test_a_starter_fails(id, tmp_path):
     verdict = verdict_on(id, Exercise.load(id).starter(), tmp_path)
     assert verdict.result == "fail"
     assert verdict.check.startswith(f"lesson {id},") == id.isdigit()
 
 
-@pytest.mark.parametrize("id", [slow_unless(id in ("6", "1a", "3a", "6a"), id) for id in IDS])
+@pytest.mark.parametrize("id", [slow_unless(id in ("6", "1a"), id) for id in IDS])
 def test_a_solution_passes(id, tmp_path):
     verdict = verdict_on(id, Exercise.load(id).solution(), tmp_path)
     assert (verdict.result, verdict.problem) == ("pass", "")

@@ -69,6 +69,7 @@ def test_a_mistyped_folder_leaves_the_sheet_alone(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
 
 
+@pytest.mark.exhaustive
 def test_an_error_is_no_grade(tmp_path):
     own_exercise(tmp_path / "ours", "def check_it(lab): 1 / 0")
     (tmp_path / "a.py").write_text(SOLUTION)

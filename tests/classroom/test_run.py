@@ -66,6 +66,7 @@ def test_a_person_plays_parent_and_child_in_a_copy_of_their_project(tmp_path):
     assert (tmp_path / "ours/a.txt").read_text() == "pear"
 
 
+@pytest.mark.exhaustive
 def test_live_uses_the_users_settings_and_a_copy_of_the_project(tmp_path):
     (tmp_path / "mine.py").write_text(lesson_source(4), encoding="utf-8")
     with StandIn(script(read("blog/__init__.py"), "It is 1.0.")) as server:

@@ -41,7 +41,7 @@ ANSWERS = answers_of("6b73d51")
 
 @pytest.mark.parametrize(
     "name",
-    [pytest.param(name, marks=[] if name == "4a" else pytest.mark.exhaustive) for name in ANSWERS],
+    [pytest.param(name, marks=[] if name == "1a" else pytest.mark.exhaustive) for name in ANSWERS],
 )
 def test_a_right_answer_still_passes(name, tmp_path):
     verdict = verdict_on(name.partition("-")[0], ANSWERS[name], tmp_path)
