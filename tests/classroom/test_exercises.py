@@ -15,9 +15,9 @@ OVERFLOW = 'if "prompt is too long" not in str(error):'
 # fmt: off
 WRONG = [
     ("1", "has no tool_result", "for call in calls]", "for call in calls[:1]]"),
-    ("1", "the answer 'All well.' on the screen", "  return text", '  return ""'),
+    ("1", "the answer 'All well.' on the screen", "   return text\n        s", '   return ""\n        s'),
     ("2", "../project-old/out.txt", "not file.is_relative_to(WORKSPACE):",
-        "not str(file).startswith(str(WORKSPACE)):", "file.relative_to(WORKSPACE).parts", "[]"),
+        "not str(file).startswith(str(WORKSPACE)):"),
     ("3", "bash not to run", 'answer.lower() in ("y", "yes")', '"y" in answer'),
     ("3", "write_file not to run", '"glob", "grep"}', '"write_file"}'),
     ("4", "a second answer", "OBJECTIONS = 3", "OBJECTIONS = 1"),
