@@ -15,7 +15,8 @@ OVERFLOW = 'if "prompt is too long" not in str(error):'
 # fmt: off
 WRONG = [
     ("1", "has no tool_result", "for call in calls]", "for call in calls[:1]]"),
-    ("1", "the answer 'All well.' on the screen", "   return text\n        s", '   return ""\n        s'),
+    ("1", "the answer 'All well.' on the screen",
+        "   return text\n        s", '   return ""\n        s'),
     ("2", "../project-old/out.txt", "not file.is_relative_to(WORKSPACE):",
         "not str(file).startswith(str(WORKSPACE)):"),
     ("3", "bash not to run", 'answer.lower() in ("y", "yes")', '"y" in answer'),
