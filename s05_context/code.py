@@ -342,9 +342,13 @@ def overwrite(file: Path, data: bytes) -> None:
     if not os.access(file, os.W_OK):
         raise ValueError(f"{file.name} is read-only.")
     draft = file.with_name(f".draft-{uuid.uuid4().hex}")
-    draft.write_bytes(data)
-    shutil.copymode(file, draft)
-    draft.replace(file)
+    draft.touch(mode=0o600)  # the file may be private
+    try:
+        draft.write_bytes(data)
+        shutil.copymode(file, draft)
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 @beta_tool

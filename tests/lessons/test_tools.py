@@ -144,6 +144,25 @@ def test_an_edit_that_fails_halfway_loses_nothing(lab):
     add_code(lab, "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))")
     assert use(lab, edit("a.txt", "old", "new")).errors == [True]
     assert content(lab, "a.txt") == text
+    assert names_in(lab.workspace) == ["a.txt"]
+
+
+NOTE_THE_MODE_BEFORE_A_CHMOD = """
+def note(event, arguments):
+    if event == "os.chmod":
+        Path("mode").write_text(oct(os.stat(arguments[0]).st_mode & 0o777))
+
+os.umask(0o022)
+sys.addaudithook(note)
+"""
+
+
+@posix_only
+def test_others_cannot_read_a_private_file_while_it_is_edited(lab):
+    lab.write("a.txt", "old").chmod(0o600)
+    add_code(lab, NOTE_THE_MODE_BEFORE_A_CHMOD)
+    use(lab, edit("a.txt", "old", "new"))
+    assert content(lab, "mode") == "0o600"
 
 
 def test_a_read_only_file_is_not_edited(lab):
