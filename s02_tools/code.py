@@ -170,11 +170,12 @@ def setting(name: str) -> str:
     return os.getenv(name) or FROM_FILE.get(name) or ""
 
 
-def number(name: str, default: int) -> int:
+def number(name: str, default: int, kind: type = int) -> Any:
     text = setting(name) or str(default)
-    if not text.isdecimal():
-        sys.exit(f"{name} must be a whole number, such as {default}, and not {text!r}.")
-    return int(text)
+    with suppress(ValueError):
+        if kind(text) >= 0:
+            return kind(text)
+    sys.exit(f"{name} must be a number such as {default}, and not {text!r}.")
 
 
 @cache  # the first call makes the client, and later calls return the same one
@@ -200,7 +201,7 @@ except UnicodeError:
     sys.exit("Save .env as UTF-8.")
 MODEL_ID = setting("MODEL_ID") or "claude-sonnet-5-6"
 MAX_TOKENS = number("MAX_TOKENS", 16_000)
-BASH_TIMEOUT = number("BASH_TIMEOUT", 120)
+BASH_TIMEOUT = number("BASH_TIMEOUT", 120, float)
 WORKSPACE = Path.cwd().resolve()
 SHELL = os.getenv("COMSPEC") or shutil.which("bash") or "/bin/sh"  # COMSPEC is Windows's cmd.exe
 SURROUNDINGS = f"Workspace: {WORKSPACE}. Shell: {SHELL}, on {sys.platform}. Today: {date.today()}."

@@ -203,11 +203,12 @@ def setting(name: str) -> str:
     return os.getenv(name) or FROM_FILE.get(name) or ""
 
 
-def number(name: str, default: int) -> int:
+def number(name: str, default: int, kind: type = int) -> Any:
     text = setting(name) or str(default)
-    if not text.isdecimal():
-        sys.exit(f"{name} must be a whole number, such as {default}, and not {text!r}.")
-    return int(text)
+    with suppress(ValueError):
+        if kind(text) >= 0:
+            return kind(text)
+    sys.exit(f"{name} must be a number such as {default}, and not {text!r}.")
 
 
 @cache  # the first call makes the client, and later calls return the same one
@@ -233,7 +234,7 @@ except UnicodeError:
     sys.exit("Save .env as UTF-8.")
 MODEL_ID = setting("MODEL_ID") or "claude-sonnet-5-6"
 MAX_TOKENS = number("MAX_TOKENS", 16_000)
-BASH_TIMEOUT = number("BASH_TIMEOUT", 120)
+BASH_TIMEOUT = number("BASH_TIMEOUT", 120, float)
 WORKSPACE = Path.cwd().resolve()
 SHELL = os.getenv("COMSPEC") or shutil.which("bash") or "/bin/sh"  # COMSPEC is Windows's cmd.exe
 SURROUNDINGS = f"Workspace: {WORKSPACE}. Shell: {SHELL}, on {sys.platform}. Today: {date.today()}."
@@ -459,7 +460,7 @@ def run_within_limits(command: str, options: Json) -> str:
     reader.join(1)  # not for ever, because `job &` keeps the output open
     ending = f"exit code {shell.returncode}"
     if shell.returncode is None or len(output) >= MAX_OUTPUT:
-        ending = f"stopped: the limits are {BASH_TIMEOUT} seconds and {MAX_OUTPUT:,} bytes"
+        ending = f"stopped: the limits are {BASH_TIMEOUT:g} seconds and {MAX_OUTPUT:,} bytes"
     return f"[{ending}]\n{output.decode(errors='replace')}"
 
 

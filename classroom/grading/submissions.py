@@ -40,6 +40,8 @@ def python_files(folder: Path) -> Iterator[Path]:
             yield from files
             if not files:
                 say(f"No row for {path}: it holds no Python file.")
+        elif path.is_dir():
+            say(f"No row for {path}: it is a link or a virtual environment.")
         elif path.name.lower().endswith((".py", ".py.txt")):
             yield path
         else:

@@ -128,6 +128,14 @@ def test_several_folders_keep_their_names_apart(tmp_path, monkeypatch):
     assert list(submissions.find(["*"])) == ["ada/a.py", "bo/a.py"]
 
 
+def test_a_virtual_environment_is_skipped_and_named_as_one(tmp_path, capsys):
+    (tmp_path / "venv").mkdir()
+    for name in ["mine.py", "venv/pyvenv.cfg", "venv/library.py"]:
+        (tmp_path / name).touch()
+    assert list(submissions.find([str(tmp_path)])) == ["mine.py"]
+    assert "it is a link or a virtual environment" in "".join(capsys.readouterr())
+
+
 @pytest.mark.parametrize("cell", ["=1+1", "+1.py", "-x.py", "@a.py", "\t=1", "1/2", "007"])
 def test_a_name_stays_text_in_a_spreadsheet(cell):
     assert as_text(cell) == f"'{cell}"

@@ -38,7 +38,7 @@ def test_a_long_result_keeps_its_start_and_its_end(lab):
 @posix_only
 @pytest.mark.lessons(1, 2)
 def test_a_command_has_a_time_limit_from_the_start(lab):
-    lab.settings["BASH_TIMEOUT"] = "1"
+    lab.settings["BASH_TIMEOUT"] = "1.5"
     assert "timed out" in use(lab, bash("exec sleep 30")).news
 
 

@@ -110,8 +110,11 @@ def test_a_setting_of_the_shell_comes_before_the_same_in_the_file(lab):
     assert (request.body["model"], request.body["max_tokens"]) == ("from-shell", 30_000)
 
 
-def test_a_setting_that_is_no_number_is_named(lab):
-    lab.dotenv = IN_FILE + "BASH_TIMEOUT=2m\n"
+@pytest.mark.parametrize(
+    "name, text", [("BASH_TIMEOUT", "2m"), ("BASH_TIMEOUT", "-1"), ("MAX_TOKENS", "16.000")]
+)
+def test_a_setting_with_a_bad_number_is_named(lab, name, text):
+    lab.dotenv = IN_FILE + f"{name}={text}\n"
     run = lab.run("Never asked.")
-    assert "BASH_TIMEOUT must be a whole number" in run.stderr
+    assert f"{name} must be a number such as" in run.stderr
     assert (run.status, run.requests) == (1, [])
