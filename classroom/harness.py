@@ -43,8 +43,8 @@ class Requests(list[Request]):
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, int) and len(self) <= index < self.scripted:
-            got = f"{len(self)} in all. The screen ends with {self.last_words!r}"
-            raise AssertionError(f"expected it to send request number {index + 1}; got {got}")
+            got = f"{len(self)} in all. Its output ends with {self.last_words!r}"
+            raise AssertionError(f"expected your file to send request {index + 1}; got {got}")
         return super().__getitem__(index)
 
 

@@ -103,7 +103,7 @@ def run_demo(demo: Demo, file: Path, flags: list[str], workspace: Path, choices:
         status = run_copy(file, [demo.prompt, *flags], workspace, settings)
     problems = [*server.rejections, *server.crashes]
     if status or problems or not performance.has_ended:
-        reason = problems[0] if problems else "the lesson ended before the script did"
+        reason = problems[0] if problems else "the program ended with replies left to play"
         say(f"\nThe demo stopped: {reason}")
         return status or 1
     say("\nEnd of the script.")

@@ -272,7 +272,7 @@ def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
 def write_file(path: str, content: str) -> str:
     """Create a file, or replace one that this tool wrote. For any other file, use edit_file."""
     file = resolve(path)
-    if file.exists() and file.read_bytes() != WRITTEN.get(file, b""):  # an empty file is free
+    if file.exists() and file.read_bytes() != WRITTEN.get(file, b""):  # an empty file is no loss
         raise ValueError(f"{path} holds text that would be lost. Use edit_file.")
     WRITTEN[file] = content.encode()
     file.parent.mkdir(parents=True, exist_ok=True)

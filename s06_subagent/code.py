@@ -310,7 +310,7 @@ def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
 def write_file(path: str, content: str) -> str:
     """Create a file, or replace one that this tool wrote. For any other file, use edit_file."""
     file = resolve(path)
-    if file.exists() and file.read_bytes() != WRITTEN.get(file, b""):  # an empty file is free
+    if file.exists() and file.read_bytes() != WRITTEN.get(file, b""):  # an empty file is no loss
         raise ValueError(f"{path} holds text that would be lost. Use edit_file.")
     WRITTEN[file] = content.encode()
     file.parent.mkdir(parents=True, exist_ok=True)
@@ -668,7 +668,7 @@ def task(
 ) -> str:
     """Hand a job to a subagent, and get back only its final answer.
 
-    Use it when the reading is long and the answer is short. Read one or two files yourself.
+    Use it when the reading is long and the answer is short. Not for just one or two files.
     It sees nothing of this conversation. So give it the goal, what you already know, the user's
     limits, and what to bring back. Its answer is a claim: check what matters.
     `general` can change files, and its changes stay even if it fails.
@@ -764,7 +764,7 @@ if setting("LIGHT_LLM_MODEL_ID") and setting("LIGHT_LLM_BASE_URL"):
 def check_token_budget(agent: Agent, request: Json, reply: Json) -> None:
     agent.tokens_used += tokens(reply, "input", "cache_creation_input", "output")
     is_over = agent.token_budget and agent.tokens_used > agent.token_budget
-    if is_over and reply.get("stop_reason") == "tool_use":  # an answer is already paid for
+    if is_over and reply.get("stop_reason") == "tool_use":  # a final answer is still returned
         raise Stopped(f"{agent.name} stopped after {agent.tokens_used:,} tokens.")
 
 
