@@ -83,7 +83,7 @@ def test_an_error_is_no_grade(tmp_path):
     [
         ("expect('a pear', False, 'a plum')", "fail", "expected a pear; got a plum"),
         ("assert 1 == 2", "fail", "assert 1 == 2"),
-        ("lab.run('Done.', 'More.').requests[1]", "fail", "request number 2"),
+        ("lab.run('Done.', 'More.').requests[1]", "fail", "send request 2"),
         ("lab.run('Done.').requests[1]", "error", "IndexError at line 2 of 1z.py"),
         ("lab.run(lambda request: request.typo)", "error", "AttributeError"),
         ("import pytest; pytest.fail('no')", "error", "Failed"),
