@@ -301,7 +301,7 @@ def encode_like(data: bytes, text: str) -> bytes:
     """Turn a text into bytes that fit among a file's own."""
     if b"\0" in data[:1000]:
         raise ValueError("this file is binary, or UTF-16.")
-    is_utf8 = data.decode(errors="ignore").encode() == data
+    is_utf8 = data.decode(errors="ignore").encode() == data  # no byte was ignored
     if not is_utf8 and not text.isascii():
         raise ValueError("this file is not UTF-8, so an edit may hold only ASCII.")
     if data.count(b"\r\n") > data.count(b"\n") / 2:  # most lines end as they do on Windows
@@ -314,10 +314,12 @@ def overwrite(file: Path, data: bytes) -> None:
     if not os.access(file, os.W_OK):
         raise ValueError(f"{file.name} is read-only.")
     draft = file.with_name(f".draft-{uuid.uuid4().hex}")
-    draft.touch(mode=0o600)  # the file may be private
+    draft.touch(mode=file.stat().st_mode & 0o707)  # the file's rights, without those of its group
     try:
         draft.write_bytes(data)
-        shutil.copymode(file, draft)
+        with suppress(OSError, AttributeError):  # it is not your group, or this is Windows
+            shutil.chown(draft, group=file.stat().st_gid)
+            shutil.copymode(file, draft)
         draft.replace(file)
     finally:
         draft.unlink(missing_ok=True)

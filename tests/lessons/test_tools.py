@@ -165,6 +165,22 @@ def test_others_cannot_read_a_private_file_while_it_is_edited(lab):
     assert content(lab, "mode") == "0o600"
 
 
+@posix_only
+@pytest.mark.parametrize("is_member, mode", [(True, 0o640), (False, 0o640), (False, 0o755)])
+def test_an_edit_opens_a_file_to_no_other_group(lab, is_member, mode):
+    if os.getuid() != 0:
+        pytest.skip("only root may give a file to any group")
+    file = lab.write("a.txt", "old")
+    os.chown(file, -1, 4321)
+    file.chmod(mode)
+    if not is_member:
+        add_code(lab, "def refuse(*_): raise PermissionError\nos.chown = refuse")
+    use(lab, edit("a.txt", "old", "new"))
+    assert file.read_text() == "new"
+    group_and_mode = (file.stat().st_gid, file.stat().st_mode & 0o777)
+    assert group_and_mode == ((4321, mode) if is_member else (os.getgid(), mode & 0o707))
+
+
 def test_a_read_only_file_is_not_edited(lab):
     file = lab.write("a.txt", "old")
     file.chmod(0o444)

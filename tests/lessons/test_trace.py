@@ -5,6 +5,7 @@ import pytest
 from classroom.checks import call, content, read, write
 from classroom.standin.messages import Failure
 from tests.lessons.support import (
+    add_code,
     asks_for_summary,
     converse,
     costing,
@@ -13,6 +14,7 @@ from tests.lessons.support import (
     explore,
     filling,
     names_in,
+    posix_only,
     report,
     task,
     traces,
@@ -120,3 +122,10 @@ def test_the_parent_records_how_each_child_ended_with_its_tools_and_tokens(lab):
     assert good["terminal_reason"] == "completed" and "no luck" in bad["terminal_reason"]
     assert (good["tool_usage"], good["token_usage"]) == ({"read_file": 2, "glob": 1}, 123)
     assert (bad["tool_usage"], bad["token_usage"]) == ({"read_file": 1}, 7)
+
+
+@posix_only
+def test_only_its_owner_can_enter_the_folder_of_traces(lab):
+    add_code(lab, "os.umask(0o022)")
+    lab.run("Hello.")
+    assert (lab.workspace / ".traces").stat().st_mode & 0o777 == 0o700
