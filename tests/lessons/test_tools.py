@@ -174,7 +174,7 @@ def test_an_edit_opens_a_file_to_no_other_group(lab, is_member, mode):
     os.chown(file, -1, 4321)
     file.chmod(mode)
     if not is_member:
-        add_code(lab, "def refuse(*_): raise PermissionError\nos.chown = refuse")
+        add_code(lab, "def refuse(*_, **__): raise PermissionError\nos.chown = refuse")
     use(lab, edit("a.txt", "old", "new"))
     assert file.read_text() == "new"
     group_and_mode = (file.stat().st_gid, file.stat().st_mode & 0o777)
