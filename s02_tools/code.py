@@ -1,12 +1,22 @@
-"""Lesson 2: a tool is a function in a table."""
+"""Lesson 2: a tool is a function in a table.
+
+To your code, a command is only a string: it may read, or it may delete. So give the model one
+function for each common job. Your code can then see what a call does, and can refuse it.
+
+Read section 2. You can skip every section named "details". To run it: python -m classroom run 2
+"""
 
 import argparse
+import difflib
 import fnmatch
 import os
 import re
+import select
 import shutil
-import subprocess
+import signal
 import sys
+import threading
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,7 +24,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cache
 from pathlib import Path
-from subprocess import DEVNULL, PIPE, STDOUT
+from subprocess import DEVNULL, PIPE, STDOUT, Popen, run
 from typing import Any
 
 import anthropic
@@ -24,6 +34,12 @@ from dotenv import dotenv_values
 Json = dict[str, Any]
 
 # ---- 1. The loop ----
+#
+# This is the history, `messages`, after one turn. All that the model did not write is "user".
+#   user       "What is here?"
+#   assistant  [{"type": "tool_use", "id": "a", "name": "bash", "input": {"command": "ls"}}]
+#   user       [{"type": "tool_result", "tool_use_id": "a", "content": "blog"}]
+#   assistant  [{"type": "text", "text": "One folder, named blog."}]
 
 
 @dataclass
@@ -44,14 +60,13 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
             messages.append({"role": "assistant", "content": content})
         if not calls:
             return text
+        results: list[Json] = []
+        messages.append({"role": "user", "content": results})  # first, so that Ctrl-C loses none
         show(text)
-        results = [run_tool(call, agent) for call in calls]
-        messages.append({"role": "user", "content": results})
-    raise Stopped(f"{agent.name} stopped after {agent.max_steps} turns without a final answer.")
-
-
-class Stopped(Exception):
-    """The agent could not reach an answer."""
+        for call in calls:
+            results.append(run_tool(call, agent))
+    problem = f"{agent.name} stopped after {agent.max_steps} turns without a final answer."
+    raise RuntimeError(problem)
 
 
 def call_model(messages: list[Json], agent: Agent) -> list[Json]:
@@ -64,10 +79,13 @@ def call_model(messages: list[Json], agent: Agent) -> list[Json]:
         "tools": [tool.to_dict() for tool in agent.tools.values()],
         "messages": messages,
     }
+    if sys.stderr.isatty():  # a person is watching
+        show(f"({agent.name} is waiting for a reply)")
     reply = client.messages.create(**request).to_dict()
+    content = reply.get("content") or []  # some servers send null, or a blank text
     if reply.get("stop_reason") not in ("end_turn", "tool_use"):  # half a command must not run
-        raise Stopped(f"Unfinished reply ({reply.get('stop_reason')}): {reply}")
-    content = reply["content"] or []  # some servers send null, or a blank text
+        details = f"{reply.get('stop_details') or reply.get('error') or ''} {text_of(content)}"
+        raise RuntimeError(f"Unfinished reply ({reply.get('stop_reason')}): {details.strip()}")
     return [block for block in content if block["type"] != "text" or block["text"].strip()]
 
 
@@ -81,9 +99,8 @@ def calls_in(content: list[Json]) -> list[Json]:
 
 def run_tool(call: Json, agent: Agent) -> Json:
     show(f"> {call['name']}")
-    for name, value in call["input"].items():
-        show(f"  {name}: {value}")
     try:
+        show(describe(call["input"]))
         if call["name"] not in agent.tools:
             raise ValueError(f"there is no such tool. Use one of: {', '.join(agent.tools)}.")
         if denial := ask_user(call):
@@ -104,36 +121,30 @@ def tool_result(call: Json, text: str, is_error: bool = False) -> Json:
 @beta_tool
 def bash(command: str) -> str:
     """Run a command in a new shell. It gets no input, and it has a time limit."""
-    options: Json = dict(shell=True, executable=SHELL, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT)
-    done = subprocess.run(command, **options, errors="replace", timeout=BASH_TIMEOUT)
-    return f"[exit code {done.returncode}]\n{done.stdout}"
+    return run_within_limits(command)
 
 
 def ask_user(call: Json) -> str | None:
-    """Why the user denies a call, or None if they allow it."""
-    print(f"Allow {call['name']}? [y/N] ", end="", file=sys.stderr, flush=True)
+    """Ask whether a call may run, and return the user's denial, if there is one."""
+    forget_early_keys()
+    print(f"Allow {call['name']}? [y/N, or say why not] ", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline().strip()
     if answer.lower() in ("y", "yes"):
-        return None
+        return None  # no denial
     return f'denied by the user, who said "{answer or "no"}". Respect that, and report it.'
 
 
-def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
-    """Answer one prompt, and say whether that worked. A failure does not end the conversation."""
-    messages.append({"role": "user", "content": prompt})
-    try:
-        show(agent_loop(messages, agent) or "(The reply was empty.)", sys.stdout)
-        return True
-    except Exception as error:
-        cause = f"{type(error).__name__}: {getattr(error, 'api_message', None) or error}"
-        show(f"[The turn ended early] {clip(cause, 1000)}")
-        if messages[-1]["content"] == prompt:  # or it would be sent again with the next prompt
-            show("Your prompt got no complete reply, and was not kept.")
-            messages.pop()
-        return False
+SYSTEM = "You are a coding agent. Look before you answer, use relative paths, and answer briefly."
+TOOLS: dict[str, Any] = {"bash": bash}  # the table of tools. Section 2 adds five
+MAIN = Agent("Agent", SYSTEM, TOOLS)
+
+
+# ---- 1, details: the conversation, a turn that fails, and the screen ----
 
 
 def main() -> None:
+    sys.stdin.reconfigure(errors="replace")  # type: ignore[union-attr]
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prompt", nargs="*", help="answer this and leave; without it, start a chat")
     options = parser.parse_args()
@@ -142,11 +153,34 @@ def main() -> None:
     if options.prompt:
         sys.exit(0 if run_turn(messages, MAIN, " ".join(options.prompt)) else 1)
     show(f"{MODEL_ID}, at {client.base_url}. To leave, type q.")
-    label = "you> " if sys.stdout.isatty() else ""  # a file or a pipe gets only the answers
-    with suppress(EOFError, KeyboardInterrupt):
-        while (prompt := input(label).strip()) not in ("q", "exit"):
+    with suppress(EOFError):  # Ctrl-D
+        while (prompt := read_prompt()) not in ("q", "exit"):
             if prompt:
                 run_turn(messages, MAIN, prompt)
+
+
+def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
+    """Answer one prompt, and say whether that worked. A failure does not end the conversation."""
+    try:
+        messages.append({"role": "user", "content": prompt})
+        show(agent_loop(messages, agent) or "(The reply was empty.)", sys.stdout)
+        return True
+    except (Exception, KeyboardInterrupt) as error:
+        cause = f"{type(error).__name__}: {getattr(error, 'api_message', None) or error}"
+        if messages and messages[-1]["content"] == prompt:  # or the next request would hold it
+            messages.pop()
+            show("Your prompt got no complete reply, and was not kept.")
+        elif len(messages) > 1 and messages[-2]["role"] == "assistant":
+            answer_open_calls(calls_in(messages[-2]["content"]), messages[-1]["content"], cause)
+        show(f"[The turn ended early] {clip(cause, 1000)}")
+        return False
+
+
+def answer_open_calls(calls: list[Json], results: list[Json], cause: str) -> None:
+    """Ctrl-C can leave calls with no result, and the server rejects such a history."""
+    for position, call in enumerate(calls[len(results) :]):
+        text = f"Interrupted. It may have run. {cause}" if position == 0 else "Not run."
+        results.append(tool_result(call, clip(text, 30_000), is_error=True))
 
 
 def clip(text: str, limit: int) -> str:
@@ -163,7 +197,7 @@ def show(text: str, screen: Any = sys.stderr) -> None:
         print(re.sub(controls, "?", text), file=screen)
 
 
-# ---- Settings: from your shell, or else from the nearest .env above this file ----
+# ---- 1, details: settings, from your shell or else from the nearest .env above this file ----
 
 
 def setting(name: str) -> str:
@@ -180,21 +214,29 @@ def number(name: str, default: int, kind: type = int) -> Any:
 
 @cache  # the first call makes the client, and later calls return the same one
 def connect(server: str) -> Any:
-    """A key is a password for one server, so the key and the URL must come from one place."""
     url = setting(f"{server}_BASE_URL")
+    key = key_for(server, url)
     if url != os.getenv("ANTHROPIC_BASE_URL", ""):
         os.environ.pop("ANTHROPIC_CUSTOM_HEADERS", None)  # the SDK would send them to any server
+    url = url.rstrip("/").removesuffix("/v1") or "https://api.anthropic.com"
+    try:
+        http = anthropic.DefaultHttpxClient(timeout=anthropic.Timeout(600, connect=6))
+    except (ImportError, ValueError) as error:
+        sys.exit(f"Unset ALL_PROXY and HTTPS_PROXY, or give them an http:// address. {error}")
+    return anthropic.Anthropic(api_key=key, base_url=url, http_client=http)
+
+
+def key_for(server: str, url: str) -> str:
+    """A key is a password for one server, so it must not go to any other."""
     for place in (os.environ, FROM_FILE):
-        key = place.get(f"{server}_API_KEY") or place.get(f"{server}_AUTH_TOKEN")
-        url_beside_key = place.get(f"{server}_BASE_URL") or ""
-        if key and url_beside_key == url:
-            url = url.rstrip("/").removesuffix("/v1") or "https://api.anthropic.com"
-            return anthropic.Anthropic(api_key=key, base_url=url, timeout=600)
-    advice = f"Set {server}_API_KEY, and any {server}_BASE_URL, in one place: .env or your shell."
-    sys.exit(f"No key for {url or 'Anthropic'}. {advice} Or try: python -m classroom run 1")
+        key = place.get(f"{server}_API_KEY") or place.get(f"{server}_AUTH_TOKEN") or ""
+        fits = url == place.get(f"{server}_BASE_URL") if url else key.startswith("sk-ant-")
+        if key and fits:
+            return key
+    advice = f"Set {server}_API_KEY and any {server}_BASE_URL once, both in .env or in your shell."
+    sys.exit(f"No key for {url or 'Anthropic, whose keys start with sk-ant-'}. {advice}")
 
 
-sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
 try:
     FROM_FILE = dotenv_values(encoding="utf-8-sig", interpolate=False)
 except UnicodeError:
@@ -205,51 +247,104 @@ BASH_TIMEOUT = number("BASH_TIMEOUT", 120, float)
 WORKSPACE = Path.cwd().resolve()
 SHELL = os.getenv("COMSPEC") or shutil.which("bash") or "/bin/sh"  # COMSPEC is Windows's cmd.exe
 SURROUNDINGS = f"Workspace: {WORKSPACE}. Shell: {SHELL}, on {sys.platform}. Today: {date.today()}."
-SYSTEM = "You are a coding agent. Look before you answer, use relative paths, and answer briefly."
+
+
+# ---- 1, details: a paste, early typing, and a command that never ends ----
+
+IS_KEY = re.compile("(ANTHROPIC|LIGHT_LLM)_(API_KEY|AUTH_TOKEN)")  # lesson 6 has a light model
+MAX_OUTPUT = 10_000_000  # bytes from one command
+
+with suppress(ImportError):
+    import readline  # noqa: F401 (the import alone gives input() its arrow keys)
+if sys.platform == "win32":
+    import msvcrt
+else:
+    import termios
+
+    signal.signal(signal.SIGHUP, lambda *_: sys.exit(1))  # a closed terminal stops its command too
+
+
+def read_prompt() -> str:
+    with suppress(KeyboardInterrupt):  # as in a shell, Ctrl-C only clears the line
+        lines = [input("you> " if sys.stdout.isatty() else "")]  # a pipe gets only the answers
+        while sys.stdin.isatty() and keys_are_waiting():  # the rest of a paste
+            lines.append(input())
+        return "\n".join(lines).strip()
+    show("\nTo leave, type q.")
+    return ""
+
+
+def keys_are_waiting() -> bool:
+    if sys.platform == "win32":
+        return msvcrt.kbhit()
+    return bool(select.select([sys.stdin], [], [], 0.05)[0])
+
+
+def forget_early_keys() -> None:
+    """What was typed before a question is no answer to it."""
+    if sys.platform == "win32":
+        while msvcrt.kbhit():
+            msvcrt.getwch()
+    elif sys.stdin.isatty():
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+
+
+def run_within_limits(command: str) -> str:
+    """An allowed command still gets no key, no editor, and only so much time and output."""
+    if sys.platform == "win32" and "\n" in command.strip():
+        raise ValueError("cmd.exe would run only the first line. Write a script, and run that.")
+    env = {name: value for name, value in os.environ.items() if not IS_KEY.fullmatch(name)}
+    env["GIT_EDITOR"] = "false"
+    options: Json = dict(shell=True, executable=SHELL, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT)
+    shell = Popen(command, **options, env=env, bufsize=0, start_new_session=True)
+    output = bytearray()
+    reader = threading.Thread(target=collect, args=[shell.stdout, output], daemon=True)
+    deadline = time.monotonic() + BASH_TIMEOUT
+    try:
+        reader.start()
+        while shell.poll() is None and time.monotonic() < deadline and len(output) < MAX_OUTPUT:
+            time.sleep(0.01)
+    finally:  # after Ctrl-C too
+        if shell.returncode is None:
+            kill(shell.pid)
+    reader.join(1)  # not for ever, because `job &` keeps the output open
+    ending = f"exit code {shell.returncode}"
+    if shell.returncode is None or len(output) >= MAX_OUTPUT:
+        ending = f"stopped: the limits are {BASH_TIMEOUT:g} seconds and {MAX_OUTPUT:,} bytes"
+    return f"[{ending}]\n{output.decode(errors='replace')}"
+
+
+def collect(pipe: Any, output: bytearray) -> None:
+    """A read waits until the command prints. So one thread reads, and another watches the clock."""
+    while len(output) < MAX_OUTPUT and (piece := pipe.read(65_536)):
+        output.extend(piece)
+
+
+def kill(shell_id: int) -> None:
+    """End a shell, together with the programs that it started."""
+    if sys.platform == "win32":
+        run(f"taskkill /F /T /PID {shell_id}", capture_output=True)
+    else:
+        for order in (signal.SIGTERM, signal.SIGKILL):  # ask first, so git can remove its lock
+            with suppress(OSError, KeyboardInterrupt):
+                os.killpg(shell_id, order)
+                time.sleep(0.2)
 
 
 # ---- 2. Tools ----
-
-PRIVATE = [".env*", "*.env", "*.env.*", "*.pem", "*.key", "id_rsa*", "id_ecdsa*", "id_ed25519*"]
-PRIVATE += [".git", ".ssh", ".aws", ".netrc", ".npmrc", ".pypirc", ".pgpass"]
-PRIVATE += [".git-credentials", "credentials.json", "secrets.toml"]
-IS_PRIVATE = re.compile("|".join(map(fnmatch.translate, PRIVATE)), re.IGNORECASE)  # any of them
-SKIPPED = {".git", ".traces", ".venv", "venv", "node_modules", "__pycache__"}
-WRITTEN: dict[Path, bytes] = {}  # what write_file last put in each file
-
-
-def resolve(path: str | Path) -> Path:
-    """Find where a path really leads. Refuse it if that is outside the workspace, or private."""
-    path = re.sub(r"^\$HOME\b", "~", str(path))  # or a write would make a folder named $HOME
-    named = WORKSPACE / os.path.expanduser(path)
-    file = Path(os.path.realpath(named))  # this follows links, but gives up at a loop of them
-    has_links_left = file != named and any(part.is_symlink() for part in (file, *file.parents))
-    if has_links_left or not file.is_relative_to(WORKSPACE):
-        raise ValueError(f"{path} is outside the workspace.")
-    names_on_the_way = file.parts[len(WORKSPACE.parts) :]
-    for name in (os.path.basename(path), *names_on_the_way):
-        if IS_PRIVATE.match(name) and not name.endswith(".example"):
-            raise ValueError(f"{path} is private. Ask the user for what you need.")
-    return file
-
-
-def numbered_lines(path: str | Path) -> Iterator[tuple[int, str]]:
-    file = resolve(path)
-    if not file.is_file():
-        raise ValueError(f"{path} is not a file. Use glob to find the right path.")
-    with file.open(encoding="utf-8-sig", errors="backslashreplace") as lines:
-        if "\0" in lines.read(1000):
-            raise ValueError(f"{path} is binary, or UTF-16. Only UTF-8 can be read.")
-        lines.seek(0)
-        yield from enumerate(lines, 1)
+#
+# Each tool is a function in the table TOOLS. @beta_tool gives the function two methods:
+#   to_dict()    the definition that the model reads, made from the types and the docstring
+#   call(input)  checks the model's input, and runs the function
 
 
 @beta_tool
 def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
     """Read up to `limit` numbered lines, from the line `offset`. A bad UTF-8 byte is \\xNN."""
     page = ""
-    for line_number, line in numbered_lines(path):
-        if line_number >= max(offset, 1) + limit or len(page) > 20_000:
+    for line_number, line in lines_of(resolve(path)):
+        is_full = line_number >= offset + limit or len(page + line) > 20_000
+        if page and is_full:
             return f"{page}[There is more. Use offset={line_number}.]"
         if line_number >= offset:
             page += f"{line_number}\t{line}"
@@ -262,9 +357,10 @@ def write_file(path: str, content: str) -> str:
     file = resolve(path)
     if file.exists() and file.read_bytes() != WRITTEN.get(file, b""):  # an empty file is no loss
         raise ValueError(f"{path} holds text that would be lost. Use edit_file.")
-    WRITTEN[file] = content.encode()
     file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(WRITTEN[file])
+    file.touch()
+    overwrite(file, content.encode())
+    WRITTEN[file] = content.encode()
     return f"Wrote {path}."
 
 
@@ -283,6 +379,78 @@ def edit_file(path: str, old_text: str, new_text: str) -> str:
         raise ValueError("old_text occurs more than once. Add the lines around it.")
     overwrite(file, data.replace(old, new))
     return f"Edited {path}."
+
+
+@beta_tool
+def glob(pattern: str) -> str:
+    """List the paths that match a relative pattern, such as src/* or **/*.py."""
+    if pattern.endswith("**"):  # before Python 3.13, that would list only folders
+        pattern += "/*"
+    skipped = SKIPPED - set(Path(pattern).parts)  # a pattern may name a skipped folder
+    paths = []
+    for path in sorted(Path().glob(pattern)):
+        is_inside = Path(os.path.realpath(path)).is_relative_to(WORKSPACE)
+        if is_inside and skipped.isdisjoint(path.parts):
+            paths.append(path.as_posix())
+    return "\n".join(paths) or f"No match. Only * ? [ab] ** are special. Skipped: {sorted(SKIPPED)}"
+
+
+@beta_tool
+def grep(pattern: str, path: str = ".") -> str:
+    """Find the lines that match a regular expression, in a file or under a folder."""
+    regex = re.compile(pattern)
+    place = resolve(path).relative_to(WORKSPACE)
+    hits = []
+    long_lines = []  # to search one could take minutes. They are named last, and crowd out no hit
+    for file in [str(place)] if place.is_file() else sorted(files_under(place)):
+        with suppress(ValueError, OSError):  # it is no text, or cannot be read
+            for line_number, line in lines_of(file):
+                if len(line) > 10_000:
+                    long_lines.append(f"{Path(file).as_posix()}:{line_number}: (too long)")
+                elif regex.search(line.removesuffix("\n")):
+                    hits.append(f"{Path(file).as_posix()}:{line_number}: {line.strip()}")
+    return "\n".join(hits + long_lines) or f"No match. Skipped: private, binary, {sorted(SKIPPED)}"
+
+
+TOOLS.update(read_file=read_file, write_file=write_file, edit_file=edit_file, glob=glob, grep=grep)
+
+
+# ---- 2, details: stay in the workspace, keep out of private files, and lose no byte ----
+
+PRIVATE = [".env*", "*.env", "*.pem", "*.key", "*.p12", "id_rsa*", "id_ecdsa*", "id_ed25519*"]
+PRIVATE += [".git", ".ssh", ".aws", ".kube", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".dev.vars"]
+PRIVATE += [".git-credentials", "credentials.json", "*.tfvars", "*.tfstate", ".htpasswd", ".gnupg"]
+PRIVATE += ["secrets.toml", "secrets.json", "secrets.y*ml", "*.pfx", "*.jks", "*.ppk", "kubeconfig"]
+PRIVATE += [f"{name}[.~#]*" for name in PRIVATE]  # backups, such as server.key.bak or #.env#
+if Path.home().resolve().is_relative_to(WORKSPACE):  # there, any program may keep a password
+    PRIVATE += [".*", "AppData", "Library"]
+ANY_PRIVATE = "|".join(map(fnmatch.translate, PRIVATE))  # as one regular expression
+IS_PRIVATE = re.compile(rf"(?i)(?!.*\.example$)[#.]?({ANY_PRIVATE})")  # any case, and no x.example
+SKIPPED = {".git", ".traces", ".venv", "venv", "node_modules", "__pycache__"}
+WRITTEN: dict[Path, bytes] = {}  # write_file's own texts. To replace one loses no work of yours
+
+
+def resolve(path: str | Path) -> Path:
+    """Find where a path really leads. Refuse it if that is outside the workspace, or private."""
+    path = re.sub(r"^\$HOME\b", "~", str(path))  # or a write would make a folder named $HOME
+    file = Path(os.path.realpath(WORKSPACE / os.path.expanduser(path)))  # this follows links
+    has_links_left = str(file) != os.path.realpath(file)  # at a loop of links, it gives up
+    if has_links_left or not file.is_relative_to(WORKSPACE):
+        raise ValueError(f"{path} is outside the workspace.")
+    if any(map(IS_PRIVATE.match, [os.path.basename(path), *file.relative_to(WORKSPACE).parts])):
+        raise ValueError(f"{path} is private. Ask the user for what you need.")
+    if file.is_fifo():
+        raise ValueError(f"{path} is a named pipe. To open it could wait for ever.")
+    return file
+
+
+def lines_of(file: str | Path) -> Iterator[tuple[int, str]]:
+    if not os.path.isfile(file):
+        raise ValueError("there is no such file. Use glob to find the right path.")
+    with open(file, encoding="utf-8-sig", errors="backslashreplace") as lines:
+        if b"\0" in lines.buffer.peek()[:1000]:  # type: ignore[attr-defined]
+            raise ValueError("this file is binary, or UTF-16. Only UTF-8 can be read.")
+        yield from enumerate(lines, 1)
 
 
 def encode_like(data: bytes, text: str) -> bytes:
@@ -313,43 +481,23 @@ def overwrite(file: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-@beta_tool
-def glob(pattern: str) -> str:
-    """List the paths that match a relative pattern, such as src/* or **/*.py."""
-    if pattern.endswith("**"):  # before Python 3.13, that would list only folders
-        pattern += "/*"
-    skipped = SKIPPED - set(Path(pattern).parts)  # a pattern may name a skipped folder
-    paths = []
-    for path in sorted(Path().glob(pattern)):
-        is_inside = Path(os.path.realpath(path)).is_relative_to(WORKSPACE)
-        if is_inside and skipped.isdisjoint(path.parts):
-            paths.append(path.as_posix())
-    return "\n".join(paths) or f"No match. Only * ? [ab] ** are special. Skipped: {sorted(SKIPPED)}"
+def files_under(folder: Path) -> Iterator[str]:
+    for entry in os.scandir(folder):  # resolve is slow, and a file that is no link can do without
+        if entry.is_file(follow_symlinks=False) and not IS_PRIVATE.match(entry.name):
+            yield entry.path
+        elif entry.is_dir(follow_symlinks=False) and entry.name not in SKIPPED:
+            with suppress(ValueError, OSError):  # it is private, or cannot be read
+                yield from files_under(resolve(entry.path).relative_to(WORKSPACE))
 
 
-@beta_tool
-def grep(pattern: str, path: str = ".") -> str:
-    """Find the lines that match a regular expression, in a file or under a folder."""
-    regex = re.compile(pattern)
-    place = resolve(path)
-    place.stat()  # a missing path is an error, and not "no match"
-    hits = []
-    for file in files_under(place) if place.is_dir() else [path]:
-        with suppress(ValueError, OSError):  # it is private, or no text
-            for line_number, line in numbered_lines(file):
-                if regex.search(line.removesuffix("\n")):
-                    hits.append(f"{Path(file).as_posix()}:{line_number}: {line.strip()}")
-    return "\n".join(hits) or f"No match. Skipped: private, binary, UTF-16, {sorted(SKIPPED)}"
-
-
-def files_under(top: Path) -> Iterator[str]:
-    for folder, subfolders, names in os.walk(os.path.relpath(top, WORKSPACE)):
-        subfolders[:] = sorted(set(subfolders) - SKIPPED)  # os.walk enters only these
-        yield from (os.path.join(folder, name) for name in sorted(names))
-
-
-TOOLS: dict[str, Any] = {t.name: t for t in (bash, read_file, write_file, edit_file, glob, grep)}
-MAIN = Agent("Agent", SYSTEM, TOOLS)
+def describe(arguments: Json) -> str:
+    """Show an edit as a diff. A path comes last, so that it stands beside the question."""
+    rest = dict(arguments)
+    old = rest.pop("old_text", "").split("\n")
+    new = rest.pop("new_text", "").split("\n")
+    changes = list(difflib.unified_diff(old, new, lineterm=""))[3:]  # without its three headings
+    names = sorted(rest, key=lambda name: name == "path")
+    return "\n".join(changes + [f"  {name}: {rest[name]}" for name in names])
 
 
 if __name__ == "__main__":
