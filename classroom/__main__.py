@@ -11,7 +11,7 @@ from classroom.grading.exercise import Exercise
 from classroom.grading.grade import grade
 from classroom.harness import SECONDS
 from classroom.lessons import diff
-from classroom.run import Choices, run
+from classroom.run.modes import Choices, run
 from classroom.trace.page import view
 
 

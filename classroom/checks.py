@@ -1,7 +1,7 @@
 """The words in which a check is written."""
 
 from classroom.harness import Lab, Outcome
-from classroom.scratch import PYTHON
+from classroom.harness.scratch import PYTHON
 from classroom.standin.messages import Request
 from classroom.standin.messages import call as call
 from classroom.standin.rules import Json

@@ -14,9 +14,8 @@ from pathlib import Path
 
 import anthropic
 
-from classroom import scratch
 from classroom.checks import call, read
-from classroom.harness import Lab
+from classroom.harness import Lab, scratch
 from classroom.lessons import ROOT, lesson_path
 from classroom.standin.messages import script
 from classroom.standin.server import StandIn

@@ -1,7 +1,6 @@
 import pytest
 
-from classroom import scratch
-from classroom.harness import Lab
+from classroom.harness import Lab, scratch
 from classroom.lessons import lesson_path
 
 

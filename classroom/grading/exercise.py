@@ -12,7 +12,7 @@ from pathlib import Path
 
 from classroom import Refusal
 from classroom.harness import Lab
-from classroom.launch import located
+from classroom.harness.launch import located
 from classroom.lessons import lesson_source
 
 OURS = Path(__file__).parents[1] / "exercises"

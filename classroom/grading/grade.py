@@ -4,11 +4,12 @@ import os
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
-from classroom import Refusal, say, scratch
+from classroom import Refusal, say
 from classroom.grading import submissions
 from classroom.grading.exercise import Exercise
 from classroom.grading.judge import Verdict, judge, overall
 from classroom.grading.sheet import add_row, as_text, start_sheet
+from classroom.harness import scratch
 
 MAX_WORKERS = 4
 

@@ -9,7 +9,7 @@ from typing import Literal
 
 from classroom.grading.exercise import Check
 from classroom.harness import SECONDS, Hopeless, Lab
-from classroom.launch import located
+from classroom.harness.launch import located
 from classroom.standin.rules import Lacking
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from classroom import Refusal, say
 from classroom.grading.exercise import Exercise
-from classroom.scratch import files_beside
+from classroom.harness.scratch import files_beside
 
 
 def find(patterns: list[str]) -> dict[str, Path]:

@@ -6,8 +6,8 @@ import pytest
 
 from classroom.checks import call
 from classroom.harness import Hopeless, Lab
+from classroom.harness.scratch import MADE_UP_KEY
 from classroom.lessons import lesson_path
-from classroom.scratch import MADE_UP_KEY
 
 
 def lab_for(source, tmp_path, **options):

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from classroom import Refusal, project
+from classroom import Refusal
 from classroom.__main__ import main
 from classroom.checks import read
 from classroom.lessons import lesson_source
-from classroom.play import Typo, parse
+from classroom.run import project
+from classroom.run.play import Typo, parse
 from classroom.standin.messages import script
 from classroom.standin.server import StandIn
 from tests.commands import classroom, edited

@@ -9,8 +9,8 @@ import pytest
 
 from classroom.checks import call
 from classroom.grading.exercise import OURS, Exercise
+from classroom.harness.scratch import PYTHON
 from classroom.lessons import NAMES, ROOT, diff, lesson_path, lesson_source
-from classroom.scratch import PYTHON
 from tests.commands import classroom, edited, verdict_on
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("s0*/README.md")), *sorted(ROOT.glob("docs/*.md"))]

@@ -7,7 +7,7 @@ import signal
 import sys
 import time
 
-from classroom.harness import PROCESSES
+from classroom.harness.lab import PROCESSES
 
 CTRL_C = "\x03"
 CTRL_D = "\x04"

@@ -4,7 +4,7 @@ import pytest
 
 from classroom.checks import content, edit, read, write
 from classroom.harness import YES
-from classroom.scratch import PYTHON
+from classroom.harness.scratch import PYTHON
 from tests.lessons.support import add_code, bash, converse, names_in, posix_only, touch, use
 
 pytestmark = pytest.mark.lessons(4)

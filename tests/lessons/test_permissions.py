@@ -33,7 +33,7 @@ def test_only_a_yes_allows_a_call_and_only_that_call(lab):
 def test_before_there_are_modes_every_tool_asks(lab):
     lab.write("a.txt", "old")
     run = lab.run(READS + CHANGES, "Done.", stdin="")
-    assert run.stderr.count("[y/N]") == 6
+    assert run.stderr.count("[y/N") == 6
     assert run.requests[1].errors == [True] * 6
 
 
@@ -51,7 +51,7 @@ def test_before_there_are_modes_every_tool_asks(lab):
 def test_reads_are_free_and_the_mode_decides_the_rest(lab, flags, stdin, questions, may_change):
     lab.write("a.txt", "old")
     run = lab.run(READS + CHANGES, "Done.", args=[*flags, "Go."], stdin=stdin)
-    assert run.stderr.count("[y/N]") == questions
+    assert run.stderr.count("[y/N") == questions
     assert run.requests[1].errors == [False] * 3 + [not may_change] * 3
     assert names_in(lab.workspace) == (["a.txt", "new.txt", "ran"] if may_change else ["a.txt"])
     assert content(lab, "a.txt") == ("new" if may_change else "old")

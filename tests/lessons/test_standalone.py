@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from classroom import scratch
+from classroom.harness import scratch
 from classroom.lessons import lesson_path, lesson_source
 from classroom.standin.messages import script
 from classroom.standin.server import StandIn

@@ -78,7 +78,7 @@ def test_a_child_has_the_permissions_of_its_parent(lab, mode, questions, files):
     steps = [task(), [write("a"), write("b")], "Tried.", "Done."]
     run = lab.run(*steps, args=["--mode", mode, "Go."], stdin="n\ny\n")
     assert run.requests[3].results == ["Tried."]
-    assert run.stderr.count("[y/N]") == questions
+    assert run.stderr.count("[y/N") == questions
     assert names_in(lab.workspace) == files
 
 

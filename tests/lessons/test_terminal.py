@@ -34,7 +34,7 @@ def conversation(lab, *steps):
 def test_a_prompt_a_question_an_answer_and_ctrl_d(lab):
     with conversation(lab, touch("ran"), "Done.") as (terminal, requests):
         terminal.type("Go.\r", after="you> ")
-        terminal.type("y\r", after="[y/N] ")
+        terminal.type("y\r", after="why not] ")
         terminal.expect("Done.")
         terminal.type(CTRL_D, after="you> ")
         assert terminal.status() == 0
@@ -57,7 +57,7 @@ def test_a_yes_that_was_typed_before_the_question_is_no_answer(lab, early):
         terminal.type(early)
         terminal.expect(early.replace("\r", "\r\n"))  # the echo shows that the keys have arrived
         typed.set()
-        terminal.type("\r", after="[y/N] ")
+        terminal.type("\r", after="why not] ")
         terminal.expect("Done.")
     assert requests[1].errors == [True]
     assert names_in(lab.workspace) == []
@@ -67,7 +67,7 @@ def test_a_paste_is_one_prompt_and_none_of_its_lines_is_an_answer(lab):
     paste = 'Traceback:\n  File "a.py", line 1\n\ny\nq\nKeyError: 1'
     with conversation(lab, touch("ran"), "Done.") as (terminal, requests):
         terminal.type(paste.replace("\n", "\r") + "\r", after="you> ")
-        terminal.type("n\r", after="[y/N] ")
+        terminal.type("n\r", after="why not] ")
         terminal.expect("Done.")
     assert requests[0].news == paste
     assert names_in(lab.workspace) == []
@@ -84,7 +84,7 @@ def test_the_arrow_keys_edit_a_prompt(lab):
 def test_ctrl_c_ends_the_turn_at_a_question_and_the_program_at_a_prompt(lab):
     with conversation(lab, [touch("one"), touch("two")], "Done.") as (terminal, requests):
         terminal.type("Go.\r", after="you> ")
-        terminal.ctrl_c(after="[y/N] ")
+        terminal.ctrl_c(after="why not] ")
         terminal.type("Go on.\r", after="you> ")
         terminal.expect("Done.")
         terminal.ctrl_c(after="you> ")
@@ -99,7 +99,7 @@ def test_ctrl_c_reaches_a_command_that_ignores_it(lab):
     with lifeline(lab) as has_ended, conversation(lab, bash(command), "Done.") as talk:
         terminal, requests = talk
         terminal.type("Go.\r", after="you> ")
-        terminal.type("y\r", after="[y/N] ")
+        terminal.type("y\r", after="why not] ")
         assert eventually((lab.workspace / "started").exists)
         terminal.type(CTRL_C)
         terminal.type("Go on.\r", after="you> ")

@@ -8,14 +8,16 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
-from classroom import Refusal, play, say, scratch
-from classroom.demos import DEMOS, PART_TWO, Demo, Performance
-from classroom.launch import isolate, run_as_main
+from classroom import Refusal, say
+from classroom.harness import scratch
+from classroom.harness.launch import isolate, run_as_main
 from classroom.lessons import lesson_path
-from classroom.project import SAMPLE, copy_project
-from classroom.show import Watcher
+from classroom.run import play
+from classroom.run.demos import DEMOS, PART_TWO, Demo, Performance
+from classroom.run.project import SAMPLE, copy_project
+from classroom.run.show import Watcher
 from classroom.standin.messages import Answer, Model, Request
 from classroom.standin.server import StandIn
 
@@ -57,6 +59,10 @@ class Echo(io.TextIOBase):
         line = self.lines.readline(size)
         say(line.rstrip("\n"))
         return line
+
+    def reconfigure(self, **options: Any) -> None:
+        if isinstance(self.lines, io.TextIOWrapper):
+            self.lines.reconfigure(**options)
 
 
 def run(choices: Choices) -> int:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from classroom import say
 from classroom.checks import call, edit, expect, expect_error, python, read, write
-from classroom.show import list_messages
+from classroom.run.show import list_messages
 from classroom.standin.messages import Answer, Request
 from classroom.standin.usage import input_size
 

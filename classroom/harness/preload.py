@@ -6,7 +6,7 @@ import anthropic
 import dotenv  # noqa: F401
 import httpx2
 
-import classroom.launch  # noqa: F401
+import classroom.harness.launch  # noqa: F401
 
 
 @anthropic.beta_tool

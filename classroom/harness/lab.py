@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from classroom import scratch
-from classroom.launch import Job, do_job
+from classroom.harness import scratch
+from classroom.harness.launch import Job, do_job
 from classroom.standin.messages import Answer, Model, Request, script
 from classroom.standin.rules import Lacking
 from classroom.standin.server import StandIn
@@ -28,7 +28,7 @@ if sys.platform == "win32":
     PROCESSES = multiprocessing.get_context("spawn")
 else:
     PROCESSES = multiprocessing.get_context("forkserver")
-    PROCESSES.set_forkserver_preload(["classroom.preload"])
+    PROCESSES.set_forkserver_preload(["classroom.harness.preload"])
 
 
 class Hopeless(AssertionError):

@@ -6,7 +6,7 @@ import sys
 import threading
 
 from classroom import say
-from classroom.show import Watcher, usage_of
+from classroom.run.show import Watcher, usage_of
 from classroom.standin.messages import Answer, Failure, Request, call
 from classroom.standin.rules import Json
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from classroom import Refusal
 
-SAMPLE = Path(__file__).parent / "sample"
+SAMPLE = Path(__file__).parents[1] / "sample"
 MAX_FILES = 10_000
 MAX_MEGABYTES = 100
 LEFT_OUT = re.compile(

@@ -12,7 +12,7 @@ import traceback
 from dataclasses import dataclass
 from pathlib import Path
 
-from classroom import scratch
+from classroom.harness import scratch
 
 MAX_MEMORY = 2**30
 
