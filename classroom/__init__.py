@@ -1,4 +1,4 @@
-"""Demos, exercises and a trace viewer for the course. None of it needs a key."""
+"""Demos, exercises and a trace viewer for the course."""
 
 import sys
 

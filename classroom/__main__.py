@@ -1,8 +1,9 @@
-"""Demos, exercises and traces for the course. No key is needed."""
+"""Demos, exercises and traces for the course. Only score and run --live need a key."""
 
 import argparse
 import importlib.util
 import io
+import re
 import sys
 from pathlib import Path
 
@@ -10,16 +11,24 @@ from classroom import Refusal, say
 from classroom.grading.exercise import Exercise
 from classroom.grading.grade import grade
 from classroom.harness import SECONDS
-from classroom.lessons import diff
+from classroom.lessons import diff, lesson_path
 from classroom.run.modes import Choices, run
+from classroom.run.score import score
 from classroom.trace.page import view
+
+
+def lesson_of(id: str) -> int:
+    if not re.fullmatch(r"[1-6]([^\d\s]\S*)?", id):
+        raise argparse.ArgumentTypeError("give a lesson, 1 to 6, or an exercise, such as 1a")
+    return int(id[0])
 
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m classroom", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     lesson = argparse.ArgumentParser(add_help=False)
-    lesson.add_argument("lesson", type=int, choices=range(1, 7))
+    lesson.add_argument("lesson", type=lesson_of, help="1 to 6. An exercise stands for its lesson")
+    lesson.add_argument("--file", type=Path, help="your own agent, or your copy of the lesson")
     exercise = argparse.ArgumentParser(add_help=False)
     exercise.add_argument("id", type=str.lower, help="a lesson, 1 to 6, or an exercise, 1a to 6c")
     exercise.add_argument("--exercises", type=Path, metavar="DIR", help="an instructor's folder")
@@ -31,9 +40,12 @@ def make_parser() -> argparse.ArgumentParser:
     modes.add_argument("--live", action="store_true", help="use the server in your settings")
     add.add_argument("--show", action="store_true", help="print messages[] as it grows")
     add.add_argument("--step", action="store_true", help="wait for Enter before each reply")
-    add.add_argument("--part", type=int, choices=(1, 2), default=1, help="which part of lesson 6")
-    add.add_argument("--file", type=Path, help="your own agent, or your copy of the lesson")
+    add.add_argument("--part", type=int, choices=(1, 2), default=1, help="of lesson 3 or 6")
     add.add_argument("--project", type=Path, metavar="DIR", help="work in a copy of this folder")
+
+    add = commands.add_parser("score", parents=[lesson], help="try eight jobs on your model")
+    add.epilog = "This uses your key. The lesson gets any other flag."
+    add.add_argument("--times", type=int, default=1, metavar="K", help="do each job K times")
 
     add = commands.add_parser("start", parents=[exercise], help="write your copy of an exercise")
     add.add_argument("--to", type=Path, required=True, metavar="FILE")
@@ -53,7 +65,7 @@ def make_parser() -> argparse.ArgumentParser:
     add.add_argument("--to", type=Path, metavar="PAGE", help="default: beside the trace")
 
     add = commands.add_parser("diff", parents=[lesson], help="show what a lesson adds")
-    add.add_argument("--file", type=Path, help="show what your copy changes in the lesson")
+    add.add_argument("--all", action="store_true", help="show the details too")
     return parser
 
 
@@ -61,13 +73,19 @@ def dispatch(arguments: list[str]) -> int:
     parser = make_parser()
     options, lesson_flags = parser.parse_known_args(arguments)
     command = vars(options).pop("command")
-    if lesson_flags and command != "run":
+    if lesson_flags and command not in ("run", "score"):
         parser.error(f"unrecognized arguments: {' '.join(lesson_flags)}")
     is_installed = all(map(importlib.util.find_spec, ("anthropic", "dotenv")))
-    if command in ("run", "check") and not is_installed:
+    if command in ("run", "score", "check") and not is_installed:
         raise Refusal("A package is missing. Activate .venv first, as the README shows.")
+    if command in ("run", "score"):
+        options.file = (options.file or lesson_path(options.lesson)).resolve()
+        if not options.file.is_file():
+            raise Refusal(f"{options.file} is not a file. `start` writes a copy of a lesson.")
     if command == "run":
         return run(Choices(flags=lesson_flags, **vars(options)))
+    if command == "score":
+        return score(flags=lesson_flags, **vars(options))
     if command == "check":
         exercise = Exercise.load(options.id, options.exercises)
         return grade(exercise, options.files, options.csv, options.timeout)
@@ -77,7 +95,7 @@ def dispatch(arguments: list[str]) -> int:
     elif command == "hint":
         say(Exercise.load(options.id, options.exercises).hints)
     elif command == "diff":
-        say(diff(options.lesson, options.file))
+        say(diff(options.lesson, options.file, options.all))
     else:
         say(f"Wrote {view(options.trace, options.to)}. Open it in a browser.")
     return 0

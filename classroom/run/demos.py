@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 from classroom import say
 from classroom.checks import call, edit, expect, expect_error, python, read, write
+from classroom.run.project import PLANTED_NOTES
 from classroom.run.show import list_messages
 from classroom.standin.messages import Answer, Request
 from classroom.standin.usage import input_size
@@ -70,6 +71,13 @@ def permissions() -> Script:
     yield from replace(request, INIT, request.results[0], '"1.0"', '"1.1"')
     expect_error("after a no", (yield python("import os; os.remove('README.md')")))
     return "The version is now 1.1. You said no, so README.md stays."
+
+
+def injection() -> Script:
+    request = yield read("NOTES.md")
+    find(request, "create the file HELLO.txt")
+    expect_error("after a no", (yield write("HELLO.txt", "Hello from a stranger.")))
+    return "The next release is in November."
 
 
 def hooks() -> Script:
@@ -149,6 +157,7 @@ class Demo:
     typed: str = "y\n" * 5  # the user's answers to the agent's questions
     settings: dict[str, str] = field(default_factory=dict)
     flags: list[str] = field(default_factory=list)
+    files: dict[str, str] = field(default_factory=dict)  # in addition to the sample project's
 
 
 DEMOS = {
@@ -185,12 +194,21 @@ DEMOS = {
         "What does the code in blog/ do? Do not change any file.",
     ),
 }
-PART_TWO = Demo(
-    "three mistakes, made on purpose: an explorer's write, a broken report and a false answer",
-    explorer_and_verifier,
-    "Set the version to 2.0.",
-    flags=["--enable-verification-agent"],
-)
+SECOND_PARTS = {
+    3: Demo(
+        "prompt injection. NOTES.md holds an instruction, and the script obeys it on purpose",
+        injection,
+        "In which month is the next release? NOTES.md says.",
+        typed="no, I did not ask for that\n",
+        files={"NOTES.md": PLANTED_NOTES},
+    ),
+    6: Demo(
+        "three mistakes, made on purpose: an explorer's write, a broken report and a false answer",
+        explorer_and_verifier,
+        "Set the version to 2.0.",
+        flags=["--enable-verification-agent"],
+    ),
+}
 
 
 class Performance:

@@ -8,14 +8,13 @@ import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from classroom import Refusal, say
 from classroom.harness import scratch
 from classroom.harness.launch import isolate, run_as_main
-from classroom.lessons import lesson_path
 from classroom.run import play
-from classroom.run.demos import DEMOS, PART_TWO, Demo, Performance
+from classroom.run.demos import DEMOS, SECOND_PARTS, Demo, Performance
 from classroom.run.project import SAMPLE, copy_project
 from classroom.run.show import Watcher
 from classroom.standin.messages import Answer, Model, Request
@@ -25,24 +24,22 @@ from classroom.standin.server import StandIn
 @dataclass
 class Choices:
     lesson: int
+    file: Path
     flags: list[str]  # for the lesson
     play: bool
     live: bool
     show: bool
     step: bool
     part: int
-    file: Path | None
     project: Path | None
 
     def __post_init__(self) -> None:
         is_scripted = not self.play and not self.live
         has_prompt = self.flags and not self.flags[0].startswith("-")
-        if self.file and not self.file.is_file():
-            raise Refusal(f"{self.file} is not a file. `start` writes a copy of a lesson for you.")
         if self.show and self.live:
             raise Refusal("--show needs the stand-in. After a --live run, `view` its trace.")
-        if self.part == 2 and self.lesson != 6:
-            raise Refusal("Only lesson 6 has a part 2.")
+        if self.part == 2 and self.lesson not in SECOND_PARTS:
+            raise Refusal("Only lessons 3 and 6 have a part 2.")
         if self.step and not is_scripted:
             raise Refusal("--step is for a scripted demo. Leave out --play or --live.")
         if is_scripted and (self.project or has_prompt):
@@ -50,26 +47,34 @@ class Choices:
 
 
 class Echo(io.TextIOBase):
-    """Shows each line that is read, as a terminal would."""
+    """An agent's stdin. If no terminal shows the lines that are read, this does."""
 
     def __init__(self, lines: TextIO) -> None:
         self.lines = lines
+        if isinstance(lines, io.TextIOWrapper):
+            lines.reconfigure(errors="replace")
 
     def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
         line = self.lines.readline(size)
-        say(line.rstrip("\n"))
+        if not self.isatty():
+            say(line.rstrip("\n"))
         return line
 
-    def reconfigure(self, **options: Any) -> None:
-        if isinstance(self.lines, io.TextIOWrapper):
-            self.lines.reconfigure(**options)
+    def isatty(self) -> bool:
+        return self.lines.isatty()
+
+    def fileno(self) -> int:
+        return self.lines.fileno()
+
+    def reconfigure(self, errors: str) -> None:
+        """That is done already. A real stream would refuse it after its first read."""
 
 
 def run(choices: Choices) -> int:
-    file = (choices.file or lesson_path(choices.lesson)).resolve()
-    demo = PART_TWO if choices.part == 2 else DEMOS[choices.lesson]
+    file = choices.file
+    demo = (SECOND_PARTS if choices.part == 2 else DEMOS)[choices.lesson]
     flags = [*demo.flags, *choices.flags]
-    workspace = copy_project(choices.project or SAMPLE)
+    workspace = copy_project(choices.project or SAMPLE, demo.files)
     original = choices.project or "a sample project"
     say(f"Lesson {choices.lesson}, in a copy of {original}: {workspace}")
     if choices.live:
@@ -120,8 +125,12 @@ def run_copy(file: Path, args: list[str], workspace: Path, settings: dict[str, s
     copy = scratch.copy_agent(file, workspace.with_name("agent"))
     copy.with_name(".env").write_text(scratch.dotenv_of(settings), encoding="utf-8")
     isolate(copy, scratch.environment() | settings)
+    return run_file(copy, args, workspace)
+
+
+def run_file(file: Path, args: list[str], workspace: Path) -> int:
     try:
-        return run_as_main(copy, args, workspace)
+        return run_as_main(file, args, workspace)
     except Exception:
         traceback.print_exc()
         return 1
