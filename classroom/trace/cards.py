@@ -6,28 +6,38 @@ from html import escape
 from typing import Any
 
 from classroom.trace.chart import step_key
-from classroom.trace.shape import Agent, Call, Child, Compaction, Entry, Json, Note, Step, Turn
+from classroom.trace.children import report_in
+from classroom.trace.shape import Agent, Call, Child, Compaction, Entry, Note, Step, Turn
 
-LABELS = {
-    "objection": "Objection",
-    "failure": "Failure",
-    "hook failure": "Hook error",
-    "addition": "Added",
+NOTES = {  # the label of each kind, and its colour
+    "objection": ("Objection", "warn"),
+    "failure": ("Failure", "bad"),
+    "hook failure": ("Hook error", "bad"),
+    "addition": ("Added", "warn"),
+    "dropped": ("Dropped", "bad"),
+    "summary": ("Summary", "plain"),
+}
+CALLS = {  # the label of each state, its colour, and what stands for a result that is missing
+    "done": ("Call", "plain", "It ended, but the trace does not hold the result."),
+    "failed": ("Failed", "bad", ""),
+    "open": ("No result", "warn", "The trace does not say whether it ran."),
+    "interrupted": ("Interrupted", "warn", "It may have run."),
+    "not run": ("Not run", "warn", "The turn ended before this call."),
 }
 VERDICT_COLOURS = {"PASS": "good", "FAIL": "bad"}
 JSON_START = re.compile(r"""\{["']\w""")
 SHORT_TEXT = 600  # characters; a longer text is folded
 
 
-def cards(agent: Agent, is_verifier: bool = False) -> str:
+def cards(agent: Agent, verdict: str = "") -> str:
     turns = agent.turns or [Turn(None)]  # a child whose file is missing still gets a card
-    return "".join(card(agent, turn, number, is_verifier) for number, turn in enumerate(turns, 1))
+    return "".join(card(agent, turn, number, verdict) for number, turn in enumerate(turns, 1))
 
 
-def card(agent: Agent, turn: Turn, number: int, is_verifier: bool) -> str:
+def card(agent: Agent, turn: Turn, number: int, verdict: str) -> str:
     steps = [entry for entry in turn.entries if isinstance(entry, Step)]
     title = agent.title if agent.number else f"{agent.title}, turn {number}"
-    ending, colour = ending_of(turn, steps, is_verifier)
+    ending, colour = (verdict, VERDICT_COLOURS.get(verdict, "warn")) if verdict else ending_of(turn)
     header = f'<h2>{escape(title)}</h2><span class="badge {colour}">{escape(ending)}</span>'
     if steps:
         first = steps[0].number
@@ -37,27 +47,24 @@ def card(agent: Agent, turn: Turn, number: int, is_verifier: bool) -> str:
     if turn.prompt is None:
         asked = remark("The trace does not hold the prompt.")
     else:  # a hook writes a verifier's prompt, as JSON
-        asked = folded(turn.prompt) if is_verifier else prose(turn.prompt)
+        asked = folded(turn.prompt) if verdict else prose(turn.prompt)
     rows = [row("Asked", asked)]
+    if agent.number and steps and not any(step.calls for step in steps):
+        rows.append(row("No call", "<p>This child used no tool, so it read no file.</p>", "warn"))
     for index, entry in enumerate(turn.entries):
         rows.append(entry_rows(agent, entry, turn.entries[index + 1 : index + 2]))
     kind = "child" if agent.number else "main"
     return f'<article class="card {kind}"><header>{header}</header>{"".join(rows)}</article>'
 
 
-def ending_of(turn: Turn, steps: list[Step], is_verifier: bool) -> tuple[str, str]:
+def ending_of(turn: Turn) -> tuple[str, str]:
     """The word on a card's badge, and its colour."""
     if turn.notes("failure"):
         return "ended early", "bad"
-    if not steps or not steps[-1].is_answer:
+    if not turn.answer:
         return "no end recorded", "warn"
-    if turn.entries[-1] in turn.notes("objection"):
-        return "not fixed", "warn"
-    report = report_in(steps[-1].text)
-    if is_verifier and "verdict" in report:
-        verdict = str(report["verdict"])
-        return verdict, VERDICT_COLOURS.get(verdict, "warn")
-    return "answered", "plain"
+    after_answer = Turn(None, turn.entries[turn.entries.index(turn.answer) :])
+    return ("not fixed", "warn") if after_answer.notes("objection") else ("answered", "plain")
 
 
 def entry_rows(agent: Agent, entry: Entry, following: list[Entry]) -> str:
@@ -66,70 +73,72 @@ def entry_rows(agent: Agent, entry: Entry, following: list[Entry]) -> str:
             is_used = any(isinstance(each, Compaction) for each in following)
             return "" if is_used else row("Summary", remark("None came back. The history stays."))
         case Step():
-            return step_rows(agent, entry)
+            return step_rows(entry)
         case Compaction():
             return compaction_row(agent, entry)
         case Child():
-            step = step_numbered(agent, entry.after_step)
-            return cards(entry.agent, is_verifier=bool(step and step.is_answer))  # no call did it
-        case Note(kind="objection") if JSON_START.search(entry.text):  # it quotes a whole report
-            return row("Objection", folded(entry.text), "warn")
+            return cards(entry.agent, entry.verdict)
         case Note():
-            colour = "warn" if entry.kind in ("objection", "addition") else "bad"
-            return row(LABELS[entry.kind], prose(entry.text), colour)
+            label, colour = NOTES[entry.kind]
+            quotes_report = entry.kind == "objection" and JSON_START.search(entry.text)
+            return row(label, folded(entry.text) if quotes_report else prose(entry.text), colour)
 
 
-def step_numbered(agent: Agent, number: int) -> Step | None:
-    return agent.steps[number - 1] if 1 <= number <= len(agent.steps) else None
-
-
-def step_rows(agent: Agent, step: Step) -> str:
-    if not step.is_answer:
-        said = row("Said", prose(step.text)) if step.text else ""
-        return said + "".join(call_row(call) for call in step.calls)
-    if agent.number and (report := report_in(step.text)):
-        return "".join(report_row(name, value) for name, value in report.items() if value)
-    return row("Answer", prose(step.text) if step.text else remark("The reply was empty."))
+def step_rows(step: Step) -> str:
+    if step.report:
+        around = re.sub(r"(?s)\{.*\}|```(json)?", "", step.text).strip()
+        said = row("Said", prose(around)) if around else ""
+        return said + "".join(report_row(name, each) for name, each in step.report.items() if each)
+    if step.is_answer:
+        text = prose(step.text) if step.text else remark("The reply was empty.")
+        return row("Rejected", text, "bad") if step.is_rejected else row("Answer", text)
+    said = row("Said", prose(step.text)) if step.text else ""
+    return said + "".join(call_row(call) + children_rows(call) for call in step.calls)
 
 
 def call_row(call: Call) -> str:
-    arguments = call.input if isinstance(call.input, dict) else {"input": call.input}
-    is_task = call.name == "task"  # its prompt is on the child's card
-    preview = "" if is_task else plain(next(iter(arguments.values()), ""))
-    summary = f"<b>{escape(call.name)}</b> {escape(first_line(preview))}"
-    lines = "\n".join(f"{name}: {plain(value)}" for name, value in arguments.items())
-    if call.result is None:
-        result = remark("The trace does not hold the result.")
+    label, colour, no_result = ("Denied", "bad", "") if call.is_denied else CALLS[call.state]
+    lines = {name: f"{name}: {plain(value)}" for name, value in call.arguments.items()}
+    shown = [line for name, line in lines.items() if name != "prompt" or not call.children]
+    preview = ", ".join(first_line(line, 100) for line in shown)
+    summary = f"<summary><b>{escape(call.name)}</b> {escape(preview)}</summary>"
+    arguments = escape("\n".join(lines.values()))
+    result = remark(no_result) if call.result is None else f"<pre>{escape(call.result)}</pre>"
+    content = f'<details class="call">{summary}<pre>{arguments}</pre>{result}</details>'
+    if colour == "bad":
+        content += f'<p class="bad">{escape(first_line(call.result or ""))}</p>'
+    return row(label, content, colour)
+
+
+def children_rows(call: Call) -> str:
+    """The cards of a call's children, and what the parent got that the child did not say."""
+    rows = "".join(cards(child.agent, child.verdict) for child in call.children)
+    if not call.children or not call.result:
+        return rows
+    last = call.children[-1].agent.last_entry
+    answer = last if isinstance(last, Step) else Step(0)
+    first, _, rest = call.result.partition("\n")
+    if answer.text and call.result.startswith(answer.text):
+        news = call.result.removeprefix(answer.text).strip()
+    elif answer.report and (passed := report_in(first)):
+        changed = [name for name in passed if passed[name] != answer.report.get(name)]
+        news = "\n".join([*(f"{name}: {plain(passed[name])}" for name in changed), rest]).strip()
     else:
-        result = f"<pre>{escape(call.result)}</pre>"
-    content = f'<details class="call"><summary>{summary}</summary><pre>{escape(lines)}</pre>'
-    content += f"{result}</details>"
-    if not call.is_error:
-        return row("Call", content)
-    content += f'<p class="bad">{escape(first_line(call.result or ""))}</p>'
-    return row("Denied" if call.is_denied else "Failed", content, "bad")
+        return rows + row("Parent got", prose(call.result), "warn")
+    intro = remark("The child's answer, with this:")
+    return rows + row("Parent got", intro + prose(news), "warn") if news else rows
 
 
 def compaction_row(agent: Agent, compaction: Compaction) -> str:
     """The figures are those of the bars on each side of the compaction."""
-    before = step_numbered(agent, compaction.after_step)
-    after = step_numbered(agent, compaction.after_step + 1)
     content = folded(compaction.summary) if compaction.summary else ""
-    if before and after:
+    if 0 < compaction.after_step < len(agent.steps):
+        before, after = agent.steps[compaction.after_step - 1 : compaction.after_step + 1]
         words = "before and after"
         if before.tokens and after.tokens:
             words = f"from {before.tokens:,} to {after.tokens:,} tokens"
         content = link(agent, after.number, words) + content
-    return row("Compacted", content)
-
-
-def report_in(answer: str) -> Json:
-    """An explorer's or a verifier's report, without any ``` fence. Empty for another answer."""
-    try:
-        report = json.loads(answer[answer.find("{") : answer.rfind("}") + 1])
-    except (ValueError, RecursionError):
-        return {}
-    return dict(report) if "verdict" in report or "findings" in report else {}
+    return row("Compacted" if compaction.summary else "New history", content)
 
 
 def report_row(name: str, value: Any) -> str:
@@ -141,9 +150,9 @@ def plain(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def first_line(text: str) -> str:
-    line = text.strip().partition("\n")[0]
-    return line if len(line) <= 300 else f"{line[:300]}…"
+def first_line(text: str, limit: int = 300) -> str:
+    line = text.strip().partition("\n")[0][:limit]
+    return line if line == text.strip() else f"{line} …"
 
 
 def prose(text: str) -> str:

@@ -28,10 +28,10 @@ def group(agent: Agent, scale: int) -> str:
     tallest = max(agent.steps, key=lambda step: step.tokens)
     bars = "".join(bar(agent, step, scale, step is tallest) for step in agent.steps)
     kind = "child" if agent.number else "main"
-    caption = f"Child {agent.number}" if agent.number else agent.name
+    caption = escape(agent.title).replace(": ", "<br>", 1)
     return (
         f'<figure class="{kind}" style="--count:{len(agent.steps)}"><div class="bars">{bars}</div>'
-        f"<figcaption>{escape(caption)}</figcaption></figure>"
+        f"<figcaption>{caption}</figcaption></figure>"
     )
 
 

@@ -6,6 +6,7 @@ const STEPS = JSON.parse(byId("steps").textContent);
 const KEYS = Object.keys(STEPS);
 const BARS = [...document.querySelectorAll(".bar")];
 const SHORT_TEXT = 700; // characters; the rest is behind a button
+const FEW_MESSAGES = 5; // more old ones than this are folded, so that the new ones are in view
 const COMPARISONS = {
   child: { chosen: "The child", other: "Its parent", list: "a fresh list" },
   compaction: { chosen: "After the compaction", other: "Before", list: "a new history" },
@@ -117,6 +118,10 @@ function requestParts(request, other, firstNew, listMark) {
     row.classList.toggle("differs", row.open);
     return row;
   });
+  if (firstNew > FEW_MESSAGES && firstNew <= rows.length) {
+    const summary = element("summary", "", `${firstNew} earlier messages, sent again`);
+    rows.unshift(element("details", "part earlier", summary, ...rows.splice(0, firstNew)));
+  }
   const whole = element("details", "whole", element("summary", "remark", "The whole request"));
   whole.append(element("pre", "", plain(request)));
   return [settings.system, settings.tools, heading, ...rows, whole];
@@ -171,8 +176,10 @@ document.addEventListener("click", (event) => {
   if (!button) return;
   choose(button.dataset.step);
   const title = byId("title");
-  const { top, bottom } = title.getBoundingClientRect();
-  if (top < 0 || bottom > innerHeight - 150) byId("step").scrollIntoView();
+  const news = document.querySelector(".differs[open]") ?? title;
+  const isAbove = title.getBoundingClientRect().top < 0;
+  const isBelow = news.getBoundingClientRect().top > innerHeight - 100;
+  if (isAbove || isBelow) byId("step").scrollIntoView();
   if (!BARS.includes(button)) title.focus({ preventScroll: true });
 });
 

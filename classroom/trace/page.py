@@ -18,10 +18,12 @@ def view(trace: Path, to: Path | None = None) -> Path:
     page = to or file.with_suffix(".html")
     if page.suffix.lower() != ".html":
         raise Refusal(f"{page} does not end in .html. Choose a name such as trace.html.")
-    if page.is_file() and any(reader.events_in(page).values()):
-        raise Refusal(f"{page} holds a trace, which would be lost. Choose another name.")
     html = draw(reader.read(file), file.name)
+    own_start = asset("page.html").partition("$name")[0]
     try:
+        old = page.read_text("utf-8", "replace") if page.exists() else ""
+        if old and not old.startswith(own_start):
+            raise Refusal(f"`view` did not write {page}, so it would be lost. Choose another name.")
         page.write_text(html, "utf-8", errors="replace")
     except OSError as error:
         raise Refusal(f"Cannot write {page}: {error.strerror}. Choose another place.") from error

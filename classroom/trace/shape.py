@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 Json = dict[str, Any]
@@ -16,10 +17,6 @@ class Request:
     kept: int  # how many messages at the start are those of the previous request
     added: list[Json | None]  # None stands for a message that was on a damaged line
     settings: Json  # all but the messages: the model, the system prompt, the tools
-
-    @property
-    def length(self) -> int:
-        return self.kept + len(self.added)
 
 
 @dataclass
@@ -40,8 +37,8 @@ class Reply:
         return [block for block in self.blocks if block.get("type") == "tool_use"]
 
     @property
-    def is_answer(self) -> bool:
-        return not self.calls and self.stop_reason in ("end_turn", "tool_use", "stop_sequence")
+    def is_finished(self) -> bool:
+        return self.stop_reason in ("end_turn", "tool_use", "stop_sequence")
 
 
 @dataclass
@@ -52,10 +49,20 @@ class Call:
     result: str | None = None  # None if the trace does not hold it
     is_error: bool = False
     is_denied: bool = False
+    state: Literal["open", "done", "failed", "interrupted", "not run"] = "open"
+    children: list[Child] = field(default_factory=list)  # those that it started
 
     @classmethod
     def of(cls, block: Json) -> Call:
         return cls(str(block.get("id")), str(block.get("name")), block.get("input"))
+
+    @property
+    def arguments(self) -> Json:
+        return self.input if isinstance(self.input, dict) else {"input": self.input}
+
+    @property
+    def prompt(self) -> str:
+        return str(self.arguments.get("prompt", "")).strip()
 
 
 @dataclass
@@ -67,6 +74,8 @@ class Step:
     reply: Reply | None = None
     calls: list[Call] = field(default_factory=list)
     asks_for_summary: bool = False
+    report: Json = field(default_factory=dict)  # its answer, if that fitted a contract
+    is_rejected: bool = False  # whether its answer was meant as a report, and was not accepted
 
     @property
     def tokens(self) -> int:
@@ -78,18 +87,19 @@ class Step:
 
     @property
     def is_answer(self) -> bool:
-        return bool(self.reply and self.reply.is_answer and not self.asks_for_summary)
+        is_final = self.reply and self.reply.is_finished and not self.reply.calls
+        return bool(is_final) and not self.asks_for_summary
 
 
 @dataclass
 class Note:
-    kind: Literal["objection", "failure", "hook failure", "addition"]
+    kind: Literal["objection", "failure", "hook failure", "addition", "dropped", "summary"]
     text: str
 
 
 @dataclass
 class Compaction:
-    summary: str
+    summary: str  # empty if the history was replaced, and no event told of it
     after_step: int  # the number of the last step that had the old history
 
 
@@ -101,7 +111,8 @@ class Child:
     agent: Agent
     after_step: int  # the number of the parent's step that started it
     failure: str = ""
-    has_file: bool = True  # False if it failed before it had anything to write
+    has_contract: bool = False
+    verdict: str = ""  # a verifier's, as its parent took it
 
 
 Entry = Step | Note | Compaction | Child
@@ -111,6 +122,11 @@ Entry = Step | Note | Compaction | Child
 class Turn:
     prompt: str | None  # None if the trace does not hold it
     entries: list[Entry] = field(default_factory=list)  # in the order of time
+
+    @property
+    def answer(self) -> Step | None:
+        steps = [e for e in self.entries if isinstance(e, Step) and not e.asks_for_summary]
+        return steps[-1] if steps and steps[-1].is_answer else None
 
     def notes(self, kind: str) -> list[Note]:
         return [each for each in self.entries if isinstance(each, Note) and each.kind == kind]
@@ -128,6 +144,19 @@ class Agent:
     def title(self) -> str:
         return f"Child {self.number}: {self.name}" if self.number else self.name
 
+    @property
+    def last_entry(self) -> Entry | None:
+        return self.turns[-1].entries[-1] if self.turns and self.turns[-1].entries else None
+
+    @property
+    def open_calls(self) -> list[Call]:
+        return [call for step in self.steps[-1:] for call in step.calls if call.state == "open"]
+
+    def add_call(self, call: Call) -> Call:
+        step = self.steps[-1] if self.steps else self.add_step()
+        step.calls.append(call)
+        return call
+
     def add(self, entry: Entry) -> None:
         if not self.turns:
             self.turns.append(Turn(None))
@@ -143,7 +172,7 @@ class Agent:
         """After a damaged line, a request may keep messages that the trace does not hold."""
         requests = (step.request for step in reversed(self.steps) if step.request)
         previous = next(requests, Request(0, [], {}))
-        lost = max(kept - previous.length, 0)
+        lost = max(kept - previous.kept - len(previous.added), 0)
         added: list[Json | None] = [None] * lost
         added += [dict(message) for message in messages]
         return Request(kept - lost, added, dict(settings or previous.settings))
@@ -153,6 +182,7 @@ class Agent:
 class Trace:
     agents: list[Agent]  # the main agent, and then its children
     warnings: list[str]
+    files: list[Path] = field(default_factory=list)  # those that were read
 
 
 def blocks_of(content: Any) -> list[Json]:

@@ -10,10 +10,19 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from classroom.checks import read
+from classroom.checks import call, python, read, write
 from classroom.standin.messages import Reply
 from classroom.trace.page import view
-from tests.trace.support import MARKUP, STORED, long_trace, task
+from tests.trace.support import (
+    MARKUP,
+    REJECTED,
+    STORED,
+    VERIFY,
+    exploration,
+    long_trace,
+    task,
+    verdict,
+)
 
 pytestmark = pytest.mark.lessons(6)
 WIDE = {"width": 1280, "height": 720}
@@ -150,6 +159,38 @@ def test_the_keyboard_reaches_the_bars_and_the_cards(visit, screen, tmp_path):
     page.focus(".card .link")
     page.keyboard.press("Enter")
     assert "request 1 " in page.inner_text("#title:focus")
+
+
+@SCREENS
+@pytest.mark.parametrize("key", ["0-4", "0-40", "0-60"])
+def test_the_new_messages_of_a_late_bar_are_in_view(visit, screen, key, tmp_path):
+    page = visit(long_trace(tmp_path / "a.jsonl", 60), screen)
+    choose(page, key)
+    news = page.locator(".differs[open]").all()
+    assert len(news) == 2
+    assert all(0 <= each.bounding_box()["y"] < screen["height"] - 20 for each in news)
+    page.evaluate(OPEN_ALL)
+    assert "000 000" in page.inner_text("#requests")
+
+
+@SCREENS
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_what_went_wrong_is_seen_with_nothing_opened(visit, lab, screen, scheme):
+    search = call("grep", path="a/long/way/down/" * 5, pattern="needle")
+    explorers = [task("Look.", subagent_type="explore")] * 4
+    work = [[search, python("exit(1)"), write("a.txt"), *explorers], *[exploration()] * 4, "Done."]
+    verifier = [verdict("GOOD", "Fine."), REJECTED]
+    cut_off = Reply([read("a.txt")], stop_reason="max_tokens")
+    lab.run(*work, *verifier, cut_off, args=VERIFY[:-1], stdin="Go.\nMore.\n")
+    page = visit(lab.workspace, screen, scheme)
+    seen = page.inner_text("#cards")
+    for words in ("[exit code 1]", "No call", "unfounded", "Rejected", "UNVERIFIED", "Not run"):
+        assert words in seen
+    assert "Dropped" in seen and "pattern: needle" in seen
+    assert page.locator(".call summary").first.evaluate("(n) => n.scrollWidth <= n.clientWidth")
+    assert page.locator("figcaption").last.inner_text() == "Child 5\nVerifier"
+    assert page.evaluate("document.documentElement.scrollWidth") <= screen["width"]
+    assert page.evaluate(CONTRAST) >= 4.5
 
 
 @pytest.mark.parametrize("folder", STORED, ids=lambda path: f"{path.parent.name}-{path.name}")

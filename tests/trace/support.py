@@ -3,13 +3,18 @@
 import html
 import json
 import re
+import tarfile
 from pathlib import Path
 
 from classroom.checks import call
+from classroom.standin.messages import Failure, Reply, as_reply
 from classroom.trace.page import view
 
 TESTS = Path(__file__).parents[1]
 STORED = sorted(TESTS.glob("release/*/trace*"))
+REJECTED = Failure(400, "no such model")
+AUTO = ["--mode", "auto"]
+VERIFY = [*AUTO, "--enable-verification-agent", "Go."]
 MARKUP = '</script><img src=x onerror="document.title=1"><!-- $cards & \u2028'
 
 
@@ -19,6 +24,25 @@ def task(prompt, **more):
 
 def verdict(word, reason):
     return json.dumps({"verdict": word, "reasons": [reason], "findings": [], "evidence": []})
+
+
+def exploration(**changes):
+    lists = {"findings": ["Quinces."], "evidence": ["a.txt:1"], "unresolved_questions": []}
+    return json.dumps({"status": "completed", "summary": "Fruit."} | lists | changes)
+
+
+def large(answer, tokens=120_000):
+    return Reply(as_reply(answer).content, usage={"input_tokens": tokens, "output_tokens": 1})
+
+
+def writer_of_format_3(name):
+    """A solution, as the release that wrote format 3 gave it out."""
+    with tarfile.open(TESTS / "release" / "d17f88e" / "answers.tar.xz") as archive:
+        return archive.extractfile(f"{name}.py").read().decode()
+
+
+def page_of(lab):
+    return Page(lab.workspace, lab.folder)
 
 
 def events_of(folder):
@@ -62,6 +86,8 @@ class Page:
         self.text = html.unescape(re.sub(r"<[^>]*>", "\n", self.cards))
         self.badges = self.all(r'class="badge[^>]*>(.*?)<')
         self.labels = self.all(r'class="row"><span[^>]*>(.*?)<')
+        self.captions = self.all(r"<figcaption>(.*?)</figcaption>")
+        self.previews = self.all(r'class="call"><summary><b>\w+</b> (.*?)</summary>')
         self.bars = self.all(r"<small>(.*?)</small>")
         self.warnings = self.all(r'class="warning">(.*?)<')
 

@@ -1,5 +1,6 @@
 """Stored, damaged and unusual traces, and where the page is written."""
 
+import json
 import os
 import shutil
 
@@ -21,6 +22,10 @@ from tests.trace.support import (
 )
 
 WITH_A_CHILD = TESTS / "release" / "6b73d51" / "trace-6"
+BADGES = {
+    "trace-6-part-2": ["answered", "answered", "FAIL", "PASS"],
+    "trace-ctrl-c": ["ended early", "answered"],
+}
 
 
 def hello(file, prompt="Hi."):
@@ -35,8 +40,10 @@ def test_a_stored_trace_opens_whole(folder, tmp_path):
         texts = [event.get("text", ""), event.get("name", ""), text_of(event.get("content"))]
         for text in [*texts, *event.get("input", {}).values()]:
             assert text in page.text
-    assert len(page.bars) == sum(event["event"] == "reply" for event in events)
-    assert set(page.badges) == {"answered"}
+        said = text_of(event.get("reply", {}).get("content"))
+        assert (json.loads(said).get("evidence")[0] if said[:1] == "{" else said) in page.text
+    assert len(page.bars) == sum(event["event"] in ("reply", "step") for event in events)
+    assert page.badges == BADGES.get(folder.name, ["answered"] * len(list(folder.glob("*.jsonl"))))
     assert not page.warnings
 
 
@@ -63,7 +70,7 @@ def test_earlier_formats_show_what_went_wrong(version, tmp_path):
     page = Page(write_trace(tmp_path / "a.jsonl", events, version), tmp_path)
     expected = ["Asked", "Compacted", "Answer", "Hook error", "Objection", "Denied", "Failure"]
     assert page.labels == expected
-    assert page.all(r'<p class="bad">(.*?)<') == ["Error: No."]
+    assert page.all(r'<p class="bad">(.*?)<') == ["Error: No. …"]
     assert "2,591" not in page.html  # that figure is an estimate
 
 
@@ -107,7 +114,7 @@ def test_a_server_may_send_null_and_leave_out_usage(tmp_path):
 
 def test_a_server_may_use_an_id_again(tmp_path):
     calls = Page(long_trace(tmp_path / "a.jsonl", 3), tmp_path).rows("Call")
-    assert [call.split()[-1] for call in calls] == ["000", "001", "result."]
+    assert [call.split()[-1] for call in calls] == ["000", "001"]
 
 
 def test_the_page_grows_in_proportion_to_the_trace(tmp_path):
@@ -131,23 +138,49 @@ def test_a_folder_stands_for_its_newest_main_trace(tmp_path):
         ("gone.jsonl", None, "There is no"),
         ("empty", None, "holds no trace"),
         ("notes.jsonl", None, "holds no trace events"),
-        ("future.jsonl", None, "format 4"),
+        ("future.jsonl", None, "format 5"),
         ("a.jsonl", "a.jsonl", "does not end in .html"),
         ("a.jsonl", "trace.html", "would be lost"),
         ("trace.html", None, "would be lost"),
+        ("a.jsonl", "index.html", "would be lost"),
+        ("index.jsonl", None, "would be lost"),
+        ("a.jsonl", "binary.html", "would be lost"),
+        ("wide.jsonl", None, "saved as UTF-8"),
         ("a.jsonl", "gone/a.html", "Cannot write"),
     ],
 )
 def test_a_refusal_names_the_cause_and_changes_no_file(trace, to, cause, tmp_path):
     (tmp_path / "empty").mkdir()
     (tmp_path / "notes.jsonl").write_text('{"note": 1}\n[]\n', "utf-8")
-    write_trace(tmp_path / "future.jsonl", [{"event": "step"}], version=4)
+    write_trace(tmp_path / "future.jsonl", [{"event": "step"}], version=5)
     hello(tmp_path / "a.jsonl")
     hello(tmp_path / "trace.html")
+    (tmp_path / "wide.jsonl").write_text(hello(tmp_path / "index.jsonl").read_text(), "utf-16")
+    (tmp_path / "index.html").write_text('<!doctype html>\n<html lang="en">\n<title>Trace elements')
+    (tmp_path / "binary.html").write_bytes(b"\xff\x00")
     before = {file: file.read_bytes() for file in tmp_path.glob("*.*")}
     with pytest.raises(Refusal, match=cause):
         view(tmp_path / trace, to and tmp_path / to)
     assert {file: file.read_bytes() for file in tmp_path.glob("*.*")} == before
+
+
+def test_a_page_that_view_wrote_is_replaced_whatever_its_line_ends(tmp_path):
+    page = view(hello(tmp_path / "a.jsonl", "First."), tmp_path / "index.html")
+    page.write_bytes(page.read_text("utf-8").replace("\n", "\r\n").encode())
+    assert "Second." in view(hello(tmp_path / "b.jsonl", "Second."), page).read_text("utf-8")
+
+
+def test_a_trace_saved_by_notepad_gives_the_same_page(tmp_path):
+    trace = long_trace(tmp_path / "a.jsonl", 2)
+    clean = Page(trace, tmp_path).html
+    trace.write_bytes(trace.read_text("utf-8").replace("\n", "\r\n").encode("utf-8-sig"))
+    assert Page(trace, tmp_path).html == clean
+
+
+def test_in_the_stored_ctrl_c_the_denial_stays_and_the_read_before_it_is_done(tmp_path):
+    page = Page(TESTS / "release" / "d17f88e" / "trace-ctrl-c", tmp_path)
+    assert page.labels[1:5] == ["Call", "Denied", "Interrupted", "Interrupted"]
+    assert "keep b.txt" in page.rows("Denied")[0]
 
 
 def test_a_real_models_replies_and_counts_appear(tmp_path):

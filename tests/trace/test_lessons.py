@@ -1,25 +1,13 @@
 """The cards say what happened in a run of the real lessons."""
 
-import json
-
 import pytest
 
 from classroom.checks import call, read, write
-from classroom.standin.messages import Failure, Reply, as_reply
+from classroom.standin.messages import Reply
 from classroom.standin.usage import input_size
-from tests.trace.support import Page, task, verdict
+from tests.trace.support import AUTO, REJECTED, exploration, large, page_of, task, verdict
 
-pytestmark = pytest.mark.lessons(6)
-REJECTED = Failure(400, "no such model")
-AUTO = ["--mode", "auto"]
-
-
-def page_of(lab):
-    return Page(lab.workspace, lab.folder)
-
-
-def large(answer, tokens=120_000):
-    return Reply(as_reply(answer).content, usage={"input_tokens": tokens, "output_tokens": 1})
+pytestmark = [pytest.mark.lessons(6), pytest.mark.usefixtures("version")]
 
 
 @pytest.mark.lessons(4)
@@ -47,14 +35,13 @@ def test_an_objection_is_no_prompt_and_the_fourth_ends_the_turn(lab):
 
 
 @pytest.mark.lessons(4)
-def test_a_failure_stays_with_its_turn(lab):
+def test_a_failure_stays_with_its_turn_and_a_cut_off_call_never_ran(lab):
     denied = [write("a.txt"), REJECTED]
     half = Reply([call("bash", command="rm")], stop_reason="max_tokens")
     lab.run(half, *denied, args=[], stdin="Same.\nSame.\nnever\n")
     page = page_of(lab)
-    assert page.labels == ["Asked", "Call", "Failure", "Asked", "Denied", "Failure"]
+    assert page.labels == ["Asked", "Not run", "Dropped", "Failure", "Asked", "Denied", "Failure"]
     assert page.rows("Asked") == ["Same.", "Same."]
-    assert "does not hold the result" in page.rows("Call")[0]
     assert "never" in page.rows("Denied")[0]
 
 
@@ -79,9 +66,7 @@ def test_a_summary_that_is_not_used_is_no_compaction(lab, summary, last, label):
 
 def test_an_explorer_compacts_with_no_request_and_reports_in_rows(lab):
     lab.write("a.txt", "quinces " * 50)
-    lists = {"findings": ["Quinces."], "evidence": ["a.txt:1"], "unresolved_questions": []}
-    report = json.dumps({"status": "completed", "summary": "Fruit."} | lists)
-    child = [large(read("a.txt"), 70_000), f"```json\n{report}\n```"]
+    child = [large(read("a.txt"), 70_000), f"```json\n{exploration()}\n```"]
     lab.run(task("Look.", subagent_type="explore"), *child, "Done.")
     child_rows = ["Asked", "Call", "Compacted", "Status", "Summary", "Findings", "Evidence"]
     assert page_of(lab).labels == ["Asked", "Call", *child_rows, "Answer"]
