@@ -1,5 +1,7 @@
 """The cards show what the trace holds, and no verdict, prompt or result that it does not."""
 
+import re
+
 import pytest
 
 from classroom.checks import call, python, read, write
@@ -46,6 +48,7 @@ def test_json_in_the_answer_of_a_child_with_no_contract_is_only_text(lab):
     assert not page.rows("Parent got")
 
 
+@pytest.mark.exhaustive
 def test_an_explorer_gives_no_verdict_and_its_words_around_a_report_stay(lab):
     lab.write("a.txt", "quinces")
     lab.run(explore(), read("a.txt"), f"A guess: {exploration(verdict='PASS')}", "Done.")
@@ -81,6 +84,7 @@ def test_a_verifiers_badge_is_the_verdict_that_the_user_saw(lab, replies, badge,
 
 
 @posix_only
+@pytest.mark.exhaustive
 def test_a_verifier_that_the_user_stops_gives_no_verdict(lab):
     lab.run(write("a.txt"), "Done.", ctrl_c(lab), args=VERIFY)
     assert page_of(lab).badges == ["ended early", "ended early"]
@@ -132,6 +136,7 @@ def test_after_ctrl_c_each_call_says_how_far_it_got(lab, version, more):
 
 
 @posix_only
+@pytest.mark.exhaustive
 def test_ctrl_c_in_a_child_marks_its_calls_and_its_parents(lab, version):
     calls = [task("A."), task("B."), read("a.txt")]
     lab.run(calls, "One.", [INTERRUPT, read("a.txt")], args=[*AUTO, "Go."])
@@ -141,6 +146,7 @@ def test_ctrl_c_in_a_child_marks_its_calls_and_its_parents(lab, version):
 
 
 @posix_only
+@pytest.mark.exhaustive
 def test_ctrl_c_while_waiting_for_a_reply_interrupts_no_call(lab):
     lab.write("a.txt", "quinces")
     calls = [read("a.txt"), write("b.txt")]
@@ -154,11 +160,11 @@ def test_each_child_stands_after_the_call_that_started_it(lab):
     calls = [task(" "), task("Same."), python("print(1)"), task("Same."), task("Last.")]
     lab.run(calls, "One.", "Two.", REJECTED, "Done.", args=[*AUTO, "Go."])
     text = page_of(lab).text
-    places = [text.index(each) for each in ("is empty", "One.", "print(1)", "Two.", "Child 3")]
-    assert places == sorted(places)
-    assert text.count("\ntask\n", text.index("Two."), text.index("Child 3")) == 1
+    order = re.findall(r"(?m)^(task|bash|Child \d)\b", text)
+    assert order == ["task", "task", "Child 1", "bash", "task", "Child 2", "task", "Child 3"]
 
 
+@pytest.mark.exhaustive
 def test_children_that_ran_side_by_side_stand_after_their_own_calls(lab, version):
     solve(lab, "6b", version)
 
@@ -205,6 +211,7 @@ def test_a_prompt_is_what_the_user_typed_whatever_it_says(lab, version):
     assert page_of(lab).rows("Asked") == [f"Call no tool. Summarise.{added}", f"Two?{added}"]
 
 
+@pytest.mark.exhaustive
 def test_a_summary_in_a_students_own_words_is_no_prompt(lab):
     lab.file.write_text(edited(lab.file.read_text("utf-8"), "Call no tool.", "Stop."), "utf-8")
     lab.write("a.txt", "quinces " * 50)
@@ -228,6 +235,7 @@ def test_a_command_that_fails_is_marked_and_one_that_only_says_so_is_not(lab):
     assert page.all(r'</details><p class="bad">(.*?)<') == ["[exit code 1]", "[exit code 12]"]
 
 
+@pytest.mark.exhaustive
 def test_a_command_that_is_stopped_is_marked(lab):
     lab.settings["BASH_TIMEOUT"] = "0"
     lab.run(python("import time; time.sleep(20)"), "Done.", args=[*AUTO, "Go."])
