@@ -426,7 +426,7 @@ PRIVATE += [".git-credentials", "credentials.json", "*.tfvars", "*.tfstate", ".h
 PRIVATE += ["secrets.toml", "secrets.json", "secrets.y*ml", "*.pfx", "*.jks", "*.ppk", "kubeconfig"]
 PRIVATE += [f"{name}[.~#]*" for name in PRIVATE]  # backups, such as server.key.bak or #.env#
 if Path.home().resolve().is_relative_to(WORKSPACE):  # there, any program may keep a password
-    PRIVATE += [".*", "AppData", "Library"]
+    PRIVATE += [".[!.]*", "AppData", "Library"]
 ANY_PRIVATE = "|".join(map(fnmatch.translate, PRIVATE))  # as one regular expression
 IS_PRIVATE = re.compile(rf"(?i)(?!.*\.example$)[#.]?({ANY_PRIVATE})")  # any case, and no x.example
 SKIPPED = {".git", ".traces", ".venv", "venv", "node_modules", "__pycache__"}

@@ -40,6 +40,11 @@ class Record:
         return sum(input_size(usage) + (usage.get("output_tokens") or 0) for usage in usages)
 
 
+def as_json(value: Any) -> Any:
+    """For a block of the SDK's own class, and for its mark on a field that was left out."""
+    return value.to_dict() if hasattr(value, "to_dict") else []
+
+
 @contextmanager
 def recording() -> Iterator[Record]:
     import anthropic  # here, because it takes seconds, and most commands do without it
@@ -58,7 +63,7 @@ def recording() -> Iterator[Record]:
     def send_and_note(client: Any, cast_to: Any, options: Any, **more: Any) -> Any:
         if len(record.requests) == MAX_REQUESTS:
             raise RuntimeError(f"score allows {MAX_REQUESTS} requests for one job.")
-        request = Request(json.loads(json.dumps(options.json_data)))  # a copy, which stays as it is
+        request = Request(json.loads(json.dumps(options.json_data, default=as_json)))
         record.requests.append(request)
         try:
             return noted(request, send(client, cast_to, options, **more))

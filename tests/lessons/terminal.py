@@ -61,7 +61,7 @@ class Terminal:
     def type(self, keys, after=None):
         if after:
             self.expect(after)
-        os.write(self.keyboard, keys.encode())
+        os.write(self.keyboard, keys if isinstance(keys, bytes) else keys.encode())
 
     def ctrl_c(self, after):
         """Python misses a signal that comes just before it starts to wait for a key."""

@@ -2,10 +2,17 @@
 
 import re
 
-import pytest
-
 from classroom.checks import python
-from tests.lessons.support import HOLD_LIFELINE, UNTIL_WATCHED, bash, lifeline, posix_only, use
+from tests.lessons.support import (
+    HOLD_LIFELINE,
+    UNTIL_WATCHED,
+    add_code,
+    bash,
+    lifeline,
+    names_in,
+    posix_only,
+    use,
+)
 
 
 @posix_only
@@ -36,14 +43,6 @@ def test_a_long_result_keeps_its_start_and_its_end(lab):
 
 
 @posix_only
-@pytest.mark.lessons(1, 2)
-def test_a_command_has_a_time_limit_from_the_start(lab):
-    lab.settings["BASH_TIMEOUT"] = "1.5"
-    assert "timed out" in use(lab, bash("exec sleep 30")).news
-
-
-@posix_only
-@pytest.mark.lessons(3)
 def test_at_the_time_limit_a_command_stops_with_all_that_it_started(lab):
     lab.settings["BASH_TIMEOUT"] = "1"
     command = f"trap '' TERM; {HOLD_LIFELINE}; echo so far; sleep 40 & sleep 40"
@@ -54,7 +53,6 @@ def test_at_the_time_limit_a_command_stops_with_all_that_it_started(lab):
 
 
 @posix_only
-@pytest.mark.lessons(3)
 def test_a_command_that_prints_without_end_is_stopped_and_may_clean_up(lab):
     [result] = use(lab, bash("trap ': > cleaned; exit' TERM; yes & wait")).results
     assert result.startswith("[stopped")
@@ -63,7 +61,6 @@ def test_a_command_that_prints_without_end_is_stopped_and_may_clean_up(lab):
 
 
 @posix_only
-@pytest.mark.lessons(3)
 def test_the_output_of_a_background_job_is_not_collected_without_end(lab):
     job = "(head -c 50000000 /dev/zero; echo status $? > status) &"
     request = use(lab, bash(job), bash("until [ -s status ]; do sleep 0.02; done; cat status"))
@@ -71,7 +68,6 @@ def test_the_output_of_a_background_job_is_not_collected_without_end(lab):
 
 
 @posix_only
-@pytest.mark.lessons(3)
 def test_a_quiet_background_job_does_not_hold_up_the_turn(lab):
     job = "(for n in {1..400}; do [ -e go ] && break; sleep 0.05; done; echo $n > waited) &"
     check = "ls; touch go; until [ -s waited ]; do sleep 0.02; done"
@@ -80,7 +76,6 @@ def test_a_quiet_background_job_does_not_hold_up_the_turn(lab):
 
 
 @posix_only
-@pytest.mark.lessons(3)
 def test_a_command_gets_the_environment_without_keys_or_an_editor(lab):
     keys = ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "LIGHT_LLM_API_KEY"]
     lab.settings = dict.fromkeys([*keys, "LIGHT_LLM_AUTH_TOKEN"], "k3y")
@@ -91,10 +86,32 @@ def test_a_command_gets_the_environment_without_keys_or_an_editor(lab):
 
 
 @posix_only
-@pytest.mark.lessons(3)
 def test_a_closed_terminal_stops_the_command_too(lab):
     command = f"{HOLD_LIFELINE}; {UNTIL_WATCHED}; kill -HUP $PPID; sleep 40"
     with lifeline(lab) as has_ended:
         run = lab.run(bash(command), stdin="y\n")
         assert has_ended()
     assert (run.status, len(run.requests)) == (1, 1)
+
+
+AS_ON_WINDOWS = """
+def run_within_limits(command, real=run_within_limits, platform=sys.platform):
+    sys.platform = "win32"
+    try:
+        return real(command)
+    finally:
+        sys.platform = platform
+"""
+
+
+def test_on_windows_a_command_of_two_lines_is_refused(lab):
+    add_code(lab, AS_ON_WINDOWS)
+    request = use(lab, bash("echo > a\necho > b"), bash("echo > c\r\necho > d"), bash("echo > e\n"))
+    assert request.errors == [True, True, False]
+    assert "Write a script" in request.results[0]
+    assert names_in(lab.workspace) == ["e"]
+
+
+@posix_only
+def test_elsewhere_both_lines_run(lab):
+    assert use(lab, bash("echo one\necho two")).results == ["[exit code 0]\none\ntwo\n"]

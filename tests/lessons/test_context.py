@@ -2,7 +2,7 @@
 
 import pytest
 
-from classroom.checks import read
+from classroom.checks import read, write
 from classroom.standin.messages import Failure, Reply
 from classroom.standin.usage import input_size
 from tests.lessons.support import (
@@ -41,7 +41,7 @@ def test_the_cache_can_be_turned_off(lab):
 
 def test_cached_tokens_count_towards_the_budget_and_the_results_get_room(lab):
     lab.settings["CONTEXT_BUDGET"] = "1000"
-    below = costing(LOOK, input=790, cache_creation_input=None, cache_read_input=None)
+    below = costing(LOOK, input=780, cache_creation_input=None, cache_read_input=None)
     above = costing(LOOK, input=270, cache_creation_input=270, cache_read_input=270)
     run = lab.run(below, above, "The summary.", "Done.")
     assert list(map(asks_for_summary, run.requests)) == [False, False, True, False]
@@ -78,16 +78,67 @@ def test_without_a_summary_the_history_stays(lab, summary):
     assert run.requests[2].messages == run.requests[1].messages[:-1]
     assert run.requests[2].results == ["1\tthe finding"]
     assert names_in(lab.workspace) == ["a.txt"]
-    assert "[Compacted" not in run.stderr
+    assert "[Compacted" not in run.stderr and "[No summary came back" in run.stderr
 
 
 @pytest.mark.parametrize("summary", [cut_off("Half a summ"), Failure(400)], ids=["cut", "error"])
 def test_a_summary_that_fails_ends_the_turn_and_loses_nothing(lab, summary):
-    run = converse(lab, ["Go.", "Go on."], filling(LOOK), summary, "Done.")
-    assert run.requests[2].messages[:-1] == run.requests[1].messages[:-1]
-    assert run.requests[2].news == "1\tthe finding\nGo on."
+    run = converse(lab, ["Go.", "Go on."], filling(LOOK), summary, "Now.", "Done.")
+    assert run.requests[2].messages[:3] == run.requests[1].messages[:-1]
+    assert run.requests[2].news.startswith("1\tthe finding\nGo on.")
 
 
 def test_no_summary_is_paid_for_if_the_prompts_are_most_of_the_history(lab):
     run = lab.run(filling(LOOK), "Done.", args=["A long paste. " * 500])
     assert list(map(asks_for_summary, run.requests)) == [False, False]
+
+
+def test_each_no_outlives_every_summary_after_the_prompt_that_it_corrects(lab):
+    lines = ["Fix the bug.", "no, never use git stash", "y", "Now the docs.", "not é, please"]
+    first = [[touch("a"), touch("b")], "Fixed."]
+    second = [filling(write("c")), "Old summary.", filling(LOOK), "New summary.", "Done."]
+    lab.write("a.txt", "a long finding " * 30)
+    run = converse(lab, lines, *first, *second)
+    [message] = run.requests[-1].messages
+    words = message["content"].partition("New summary.")[2]
+    places = [words.index(line) for line in lines if line != "y"]
+    assert places == sorted(places)
+    assert "echo ran > a" in words and "echo ran > b" not in words
+
+
+def test_a_denial_by_the_mode_is_not_kept_as_the_users_words(lab):
+    run = lab.run(filling(touch("a")), "The summary.", "Done.", args=["--mode=read-only", "Go."])
+    assert run.requests[2].news.endswith(":\nGo.")
+
+
+def within(window, model):
+    def server(request):
+        is_too_long = input_size(request.usage) > window
+        return Failure(400, "prompt is too long") if is_too_long else model(request)
+
+    return server
+
+
+def test_a_chat_with_no_calls_compacts_too(lab):
+    lab.settings["CONTEXT_BUDGET"] = "6000"
+    model = within(6000, lambda request: "Short." if asks_for_summary(request) else "word " * 500)
+    run = lab.run_model(model, [], "".join(f"Question {number}?\n" for number in range(16)))
+    assert run.stdout.count("word\n") == 16 and "[Compacted" in run.stderr
+    assert "Question 0?" in run.requests[-1].history
+
+
+@pytest.mark.parametrize("text", ["word " * 1500, "日本語" * 2500], ids=["ascii", "wide"])
+def test_the_results_of_one_reply_are_cut_to_the_room_that_is_left(lab, text):
+    lab.settings["CONTEXT_BUDGET"] = "9000"
+    lab.write("long.txt", text)
+    run = lab.run([read("long.txt")] * 10, "The summary.", "Done.")
+    results = run.requests[1].results
+    assert results[0] == f"1\t{text}" and "characters cut" in results[-1]
+    assert len("".join(results).encode()) < 3 * 9000 + 10 * 500
+    assert run.stdout == "Done.\n"
+
+
+def test_a_request_that_fails_after_a_compaction_costs_no_second_summary(lab):
+    steps = [filling(LOOK), "The summary.", Failure(400), "Done."]
+    run = converse(lab, ["Go.", "Go on."], *steps)
+    assert list(map(asks_for_summary, run.requests)) == [False, True, False, False]

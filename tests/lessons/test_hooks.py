@@ -5,7 +5,8 @@ import pytest
 from classroom.checks import content, edit, read, write
 from classroom.harness import YES
 from classroom.harness.scratch import PYTHON
-from tests.lessons.support import add_code, bash, converse, names_in, posix_only, touch, use
+from classroom.standin.messages import Failure
+from tests.lessons.support import add_code, bash, converse, ctrl_c, names_in, posix_only, touch, use
 
 pytestmark = pytest.mark.lessons(4)
 
@@ -113,3 +114,26 @@ def test_the_answer_arrives_when_a_written_file_is_gone(lab, removal):
     run = lab.run(*steps, "Done.", stdin=YES)
     assert (content(lab, "ran"), content(lab, "tmp/try.py")) == ("", None)
     assert (run.status, run.stdout) == (0, "Done.\n")
+
+
+def test_a_hook_that_crashes_at_a_prompt_ends_only_its_turn(lab):
+    add_hook(lab, "UserPromptSubmit", "lambda agent, prompt: None if int(prompt) else None")
+    run = converse(lab, ["one", "2"], "Second.")
+    assert "ValueError" in run.stderr
+    assert (run.requests[0].news, run.stdout) == ("2", "Second.\n")
+
+
+def test_a_result_that_its_hook_did_not_pass_stays_from_the_model(lab):
+    lab.write("a.txt", "a secret")
+    add_hook(lab, "PostToolUse", "lambda *_: 1 / 0")
+    run = converse(lab, ["One?", "Two?"], read("a.txt"), "Second.")
+    assert run.requests[1].errors == [True] and "a secret" not in run.requests[1].history
+
+
+@pytest.mark.parametrize("accident", ["error", pytest.param("Ctrl-C", marks=posix_only)])
+def test_the_stop_hooks_see_the_work_of_a_turn_that_ended_early(lab, accident):
+    failure = Failure(400) if accident == "error" else ctrl_c(lab)
+    steps = [write("a.py", BROKEN), failure, "Done.", write("a.py", "pass"), "Fixed."]
+    run = converse(lab, ["Write.", "Go on."], *steps, flags=["--mode", "auto"])
+    assert run.requests[3].news.startswith("a.py does not compile")
+    assert run.stdout == "Fixed.\n"

@@ -118,3 +118,12 @@ def test_an_empty_reply_is_reported_and_leaves_a_valid_history(lab, thinks):
     run = converse(lab, ["One?", "Two?", "Three?"], Reply([]), " \n", "Third.")
     assert run.screen.count("The reply was empty") == 2
     assert run.stdout.endswith("Third.\n")
+
+
+@pytest.mark.parametrize("reason", ["max_tokens", "refusal"])
+def test_an_unfinished_reply_shows_the_models_words_and_not_its_thinking(lab, reason):
+    thinking = {"type": "thinking", "thinking": "Z" * 3000}
+    lab.thinks = False
+    run = lab.run(cut_off([thinking, "I will not do that."], reason))
+    assert f"({reason}): I will not do that.\n" in run.stderr
+    assert "ZZZ" not in run.stderr and "signature" not in run.stderr

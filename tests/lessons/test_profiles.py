@@ -1,5 +1,7 @@
 """Profiles, and the explorer."""
 
+import json
+
 import pytest
 
 from classroom.checks import read, write
@@ -12,13 +14,19 @@ pytestmark = pytest.mark.lessons(6)
 LOOK = read("a.txt")
 
 
+@pytest.fixture
+def lab(lab):
+    lab.write("a.txt", "text")
+    return lab
+
+
 @pytest.mark.parametrize(
     ("profile", "complaint"),
     [
         ("Profile('Boss', 'Lead.', dict(TOOLS))", "may not start subagents"),
         ("replace(EXPLORE, tools={'task': task})", "may not start subagents"),
-        ("replace(EXPLORE, tools={'bash': bash})", "read-only"),
-        ("Profile('Reader', 'Read.', {'edit_file': edit_file}, mode='read-only')", "read-only"),
+        ("replace(EXPLORE, tools={'bash': bash})", "READ_ONLY_TOOLS lacks {'bash'}"),
+        ("Profile('Reader', 'Read.', {'edit_file': edit_file}, mode='read-only')", "'edit_file'"),
     ],
 )
 def test_a_profile_refuses_a_tool_that_it_may_not_have(lab, profile, complaint):
@@ -40,7 +48,7 @@ def test_an_explorer_has_three_tools_even_in_auto_mode(lab):
     run = lab.run(*steps, args=["--mode", "auto", "Go."])
     assert run.requests[1].tools == ["read_file", "glob", "grep"]
     assert run.requests[2].errors == [True, True]
-    assert names_in(lab.workspace) == []
+    assert names_in(lab.workspace) == ["a.txt"]
 
 
 def test_read_only_mode_stops_a_tool_that_got_past_the_profile(lab):
@@ -54,7 +62,7 @@ def test_read_only_mode_stops_a_tool_that_got_past_the_profile(lab):
     lab.thinks = False  # the signature of a thinking block would not survive a change of tools
     run = lab.run(explore(), write("a"), report(), "Done.", args=["--mode=auto", "Go."], stdin=YES)
     assert "not allowed in read-only mode" in run.requests[2].news
-    assert names_in(lab.workspace) == []
+    assert names_in(lab.workspace) == ["a.txt"]
 
 
 def test_an_explorer_gets_12_requests(lab):
@@ -74,12 +82,13 @@ def test_an_explorer_compacts_at_its_budget_with_no_model_call(lab, setting, lim
     lab.settings["CONTEXT_BUDGET"] = setting
     lab.write("a.txt", "." * 2000 + "old middle" + "." * 2000)
     lab.write("b.txt", "." * 2000 + "new middle" + "." * 2000)
-    reads = [costing(LOOK, input=limit), costing(read("b.txt"), input=limit + 1)]
+    reads = [costing(LOOK, input=limit - 1400), costing(read("b.txt"), input=limit - 1300)]
     run = lab.run(explore("The job."), *reads, report(), "Done.")
     assert len(run.requests[2].messages) == 3
     [message] = run.requests[3].messages
     assert "old middle" not in message["content"] and "new middle" in message["content"]
     assert "a.txt" in message["content"] and message["content"].endswith("The job.")
+    assert "signature" not in message["content"] and "(scripted)" not in message["content"]
     assert run.requests[4].results == [report()]
 
 
@@ -92,18 +101,34 @@ def test_an_explorer_uses_the_light_model_or_else_the_main_one(lab, setting, lig
     assert models == ["stand-in", light, "stand-in", "stand-in", light, "stand-in"]
 
 
-def test_a_report_is_sent_back_until_it_fits(lab):
+def test_a_report_is_sent_back_until_it_fits_and_the_parent_gets_only_the_report(lab):
     broken = ["It is in a.txt.", '{"status": "completed"}', report(status="fine")]
-    fenced = f"```json\n{report()}\n```"
-    run = lab.run(explore(), *broken, fenced, "Done.")
+    wordy = f"{'Some thoughts. ' * 550}\n```json\n{report()}\n```\nThat is all."
+    run = lab.run(explore(), LOOK, *broken, wordy, "Done.")
     assert "unresolved_questions" in run.requests[1].system
-    assert all(request.news.startswith("Broken report") for request in run.requests[2:5])
-    assert "evidence" in run.requests[3].news and "partial" in run.requests[4].news
-    assert run.requests[5].results == [fenced]
+    assert all(request.news.startswith("Broken report") for request in run.requests[3:6])
+    assert "evidence" in run.requests[4].news and "partial" in run.requests[5].news
+    assert run.requests[6].results == [report()]
 
 
-def test_a_report_that_never_fits_is_an_error_that_keeps_its_text(lab):
-    broken = ["", "[]", report(findings="no list"), "It is in a.txt."]
-    run = lab.run(explore(), *broken, "Done.")
-    assert run.requests[5].errors == [True]
-    assert "It is in a.txt." in run.requests[5].news
+def test_a_report_that_never_fits_is_a_failure(lab):
+    broken = ["[]", report(summary=""), report(summary=" "), report(findings="no list")]
+    run = lab.run(explore(), LOOK, *broken, "Done.")
+    assert all("summary is empty" in request.news for request in run.requests[4:6])
+    assert run.requests[6].errors == [True] and "findings" in run.requests[6].news
+    assert "[Subagent done] failed" in run.stderr
+
+
+@pytest.mark.parametrize(
+    "calls, status",
+    [([], "unfounded"), ([read("missing.txt")], "unfounded"), ([LOOK], "completed")],
+)
+def test_the_report_of_an_explorer_that_read_nothing_is_marked(lab, calls, status):
+    run = lab.run(explore(), *calls, report(), "Done.")
+    assert json.loads(run.requests[-1].news)["status"].startswith(status)
+
+
+def test_no_job_leaves_anything_in_its_profile(lab):
+    add_code(lab, "register_hook('Stop', lambda *_: print(EXPLORE.work, EXPLORE.prompts))")
+    run = lab.run(explore(), LOOK, report(), "Done.")
+    assert run.stdout == "[] []\n[] []\nDone.\n"

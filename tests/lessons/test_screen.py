@@ -1,5 +1,8 @@
 """What the user sees, and on which stream."""
 
+import pytest
+
+from classroom.checks import edit, write
 from classroom.standin.messages import Failure
 from tests.lessons.support import bash, converse
 
@@ -12,6 +15,7 @@ def test_a_pipe_gets_only_the_answers(lab):
     assert run.stdout == "One.\nThree.\n"
     for text in ("First I look.", "echo seen", "Allow bash?", "result:", "no luck"):
         assert text in run.stderr
+    assert "is waiting" not in run.stderr
 
 
 def test_no_control_character_can_hide_a_part_of_a_command(lab):
@@ -32,3 +36,24 @@ def test_a_long_command_is_shown_whole_and_unchanged_before_the_question(lab):
     command = "echo 'naïve\t日本語'\n" + "\n".join(f"echo {number}" for number in range(500))
     run = lab.run(bash(command), "Done.", stdin="")
     assert command in run.stderr.partition("Allow bash?")[0]
+
+
+@pytest.mark.lessons(2)
+def test_an_edit_is_shown_as_a_diff_with_its_path_beside_the_question(lab):
+    old = "".join(f"line {number}\n" for number in range(40))
+    run = lab.run(edit("a.txt", old, old.replace("line 20", "row 20")), "Done.", stdin="")
+    shown = run.stderr.partition("\nAllow edit_file?")[0].splitlines()
+    assert [line for line in shown if line.startswith(("-", "+"))] == ["-line 20", "+row 20"]
+    assert len(shown) < 12 and shown[-1] == "  path: a.txt"
+
+
+@pytest.mark.lessons(2)
+def test_the_path_of_a_long_write_stands_beside_the_question_too(lab):
+    run = lab.run(write("a.txt", "line\n" * 99 + "end"), "Done.", stdin="")
+    assert "line\n" * 99 + "end\n  path: a.txt\nAllow write_file?" in run.stderr
+
+
+@pytest.mark.lessons(2)
+def test_an_edit_shows_a_line_that_looks_like_a_heading_and_a_lost_line_end(lab):
+    run = lab.run(edit("a.sql", "-- old\n", "++ new"), "Done.", stdin="")
+    assert "--- old\n-\n+++ new\n" in run.stderr

@@ -1,10 +1,12 @@
 """Settings, and the rule that a key goes only to the server that was set beside it."""
 
+import socket
+
 import pytest
 
 from classroom.standin.messages import script
 from classroom.standin.server import StandIn
-from tests.lessons.support import explore, report
+from tests.lessons.support import add_code, explore, report
 
 URL = "ANTHROPIC_BASE_URL"
 KEY = "ANTHROPIC_API_KEY"
@@ -118,3 +120,60 @@ def test_a_setting_with_a_bad_number_is_named(lab, name, text):
     run = lab.run("Never asked.")
     assert f"{name} must be a number such as" in run.stderr
     assert (run.status, run.requests) == (1, [])
+
+
+@pytest.mark.parametrize(
+    "dotenv",
+    [
+        f"{KEY}=another-key\nANTHROPIC_BASEURL={{url}}",
+        f"{URL}={{url}}\n{KEY}=another-key\n{URL}=",
+        f"{TOKEN}=another-key",
+    ],
+    ids=["mistyped", "above the empty line", "no URL"],
+)
+def test_the_key_of_another_provider_never_goes_to_anthropic(lab, dotenv):
+    lab.dotenv = dotenv
+    run = lab.run(args=[], stdin="")  # no prompt, so no request
+    [line] = run.screen.splitlines()
+    assert "sk-ant-" in line and URL in line and "another-key" not in line
+    assert run.status == 1
+
+
+@pytest.mark.parametrize("in_shell", ["", "another-key"])
+def test_a_key_of_anthropics_needs_no_url(lab, in_shell):
+    lab.settings[KEY] = in_shell
+    lab.dotenv = f"{KEY}=sk-ant-made-up"
+    add_code(lab, "print(connect('ANTHROPIC').api_key)")
+    run = lab.run(args=[], stdin="")  # no prompt, so no request
+    assert "https://api.anthropic.com" in run.stderr
+    assert (run.status, run.stdout) == (0, "sk-ant-made-up\n")
+
+
+@pytest.mark.parametrize("scheme", ["socks", "socks5"])
+def test_a_socks_proxy_gets_one_line_without_its_password(lab, scheme):
+    lab.settings["ALL_PROXY"] = f"{scheme}://me:secret@127.0.0.1:1080"
+    lab.dotenv = IN_FILE
+    run = lab.run(args=[], stdin="")
+    [line] = run.screen.splitlines()
+    assert "ALL_PROXY" in line and "socks" in line and "secret" not in line
+    assert run.status == 1
+
+
+def test_the_wait_for_a_connection_is_short_and_that_for_a_reply_is_long(lab):
+    lab.dotenv = IN_FILE
+    add_code(lab, "print(connect('ANTHROPIC').timeout.connect)")
+    run = lab.run("Hello.")
+    assert float(run.stdout.split()[0]) <= 10
+    assert run.requests[0].headers["x-stainless-read-timeout"] == "600"
+
+
+@pytest.mark.exhaustive
+@pytest.mark.lessons(6)
+def test_a_server_that_accepts_no_connection_gives_an_error(lab):
+    with socket.socket() as server, socket.socket() as first:
+        server.bind(("127.0.0.1", 0))
+        server.listen(0)
+        first.connect(server.getsockname())  # it fills the queue, so the next one is left waiting
+        lab.dotenv = f"{URL}=http://127.0.0.1:{server.getsockname()[1]}\n{KEY}=made-up"
+        run = lab.run()
+    assert "APITimeoutError" in run.stderr and run.status == 1

@@ -57,7 +57,13 @@ def test_a_child_is_told_its_limit_and_that_only_its_last_text_returns(lab):
 
 def test_the_screen_marks_what_the_child_does(lab):
     run = lab.run(task(), read("a.txt"), "Found.", call("glob", pattern="*"), "Done.")
-    marks = ["> task", "[Subagent started]", "[sub] read_file", "[Subagent done]", "> glob"]
+    marks = [
+        "> task",
+        "[Subagent started]",
+        "[sub] read_file",
+        "[Subagent done] completed",
+        "> glob",
+    ]
     places = [run.stderr.index(mark) for mark in marks]
     assert places == sorted(places)
 
@@ -77,7 +83,8 @@ def test_a_child_shares_the_process_and_the_workspace(lab):
 def test_a_child_has_the_permissions_of_its_parent(lab, mode, questions, files):
     steps = [task(), [write("a"), write("b")], "Tried.", "Done."]
     run = lab.run(*steps, args=["--mode", mode, "Go."], stdin="n\ny\n")
-    assert run.requests[3].results == ["Tried."]
+    assert run.requests[3].news.startswith("Tried.")
+    assert ("denied by the user" in run.requests[3].news) == (mode == "ask")
     assert run.stderr.count("[y/N") == questions
     assert names_in(lab.workspace) == files
 
@@ -116,7 +123,7 @@ def test_a_child_that_fails_is_an_error_for_the_parent(lab):
     run = lab.run([task(), task()], Failure(400, "no luck"), cut_off("Half"), "Done.")
     assert run.requests[-1].errors == [True, True]
     assert "no luck" in run.requests[-1].results[0]
-    assert run.stderr.count("[Subagent done]") == 2
+    assert run.stderr.count("[Subagent done] failed") == 2
 
 
 def test_a_bad_task_starts_no_child(lab):
@@ -133,3 +140,30 @@ def test_a_child_compacts_its_own_history_and_not_that_of_its_parent(lab):
     assert "A private prompt." not in message["content"]
     assert run.requests[4].messages[0]["content"] == "A private prompt."
     assert run.requests[4].news == "Found."
+
+
+@pytest.mark.parametrize("ending", ["All is well.", Failure(400)], ids=["answer", "failure"])
+def test_a_no_to_a_child_reaches_its_parent_and_outlives_a_summary(lab, ending):
+    lab.write("a.txt", "a long finding " * 30)
+    child = [write("docs/a.md"), ending]
+    later = [[task("Another."), read("a.txt")], "Nothing.", filling(read("a.txt")), "So.", "Done."]
+    run = lab.run(task(), *child, *later, stdin="no, leave docs/ alone\n")
+    assert "no, leave docs/ alone" in run.requests[3].news
+    assert "docs/a.md" in run.requests[3].news
+    assert run.requests[5].results[0] == "Nothing."
+    [message] = run.requests[-1].messages
+    assert "no, leave docs/ alone" in message["content"].partition("So.")[2]
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [[Failure(400)], [cut_off("Half")], [read("a.txt")] * 29],
+    ids=["error", "cut", "limit"],
+)
+def test_the_parent_learns_what_a_child_changed_before_it_failed(lab, ending):
+    lab.write("a.txt", "long reading")
+    calls = [read("a.txt"), write("b.txt", "long text " * 500), bash("echo $((6 * 7))")]
+    run = lab.run(task(), calls, *ending, "Done.", stdin=YES)
+    [result] = run.requests[-1].results
+    assert "Wrote b.txt" in result and "6 * 7" in result
+    assert "long reading" not in result and len(result) < 2000

@@ -5,6 +5,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from classroom.checks import read
 from classroom.standin.messages import script
 from classroom.standin.server import StandIn
 from tests.lessons.support import (
@@ -12,14 +13,17 @@ from tests.lessons.support import (
     UNTIL_WATCHED,
     bash,
     eventually,
+    explore,
+    filling,
     lifeline,
     names_in,
     posix_only,
+    report,
     touch,
 )
 from tests.lessons.terminal import CTRL_C, CTRL_D, PATIENCE, Terminal
 
-pytestmark = [posix_only, pytest.mark.lessons(3)]
+pytestmark = posix_only
 
 
 @contextmanager
@@ -30,7 +34,6 @@ def conversation(lab, *steps):
     assert server.rejections + server.crashes == []
 
 
-@pytest.mark.lessons(1)
 def test_a_prompt_a_question_an_answer_and_ctrl_d(lab):
     with conversation(lab, touch("ran"), "Done.") as (terminal, requests):
         terminal.type("Go.\r", after="you> ")
@@ -81,28 +84,62 @@ def test_the_arrow_keys_edit_a_prompt(lab):
     assert requests[0].news == "abc"
 
 
-def test_ctrl_c_ends_the_turn_at_a_question_and_the_program_at_a_prompt(lab):
+def test_ctrl_c_ends_the_turn_at_a_question_and_only_clears_a_prompt(lab):
     with conversation(lab, [touch("one"), touch("two")], "Done.") as (terminal, requests):
         terminal.type("Go.\r", after="you> ")
         terminal.ctrl_c(after="why not] ")
+        terminal.type("A slip", after="you> ")
+        terminal.ctrl_c(after="A slip")
+        terminal.ctrl_c(after="you> ")
         terminal.type("Go on.\r", after="you> ")
         terminal.expect("Done.")
-        terminal.ctrl_c(after="you> ")
+        terminal.type("q\r", after="you> ")
         assert terminal.status() == 0
     assert requests[1].errors == [True, True]
-    assert requests[1].news.endswith("Go on.")
+    assert requests[1].news.endswith("\nGo on.")
     assert names_in(lab.workspace) == []
 
 
 def test_ctrl_c_reaches_a_command_that_ignores_it(lab):
     command = f"trap '' INT; {HOLD_LIFELINE}; {UNTIL_WATCHED}; touch started; sleep 40"
-    with lifeline(lab) as has_ended, conversation(lab, bash(command), "Done.") as talk:
+    calls = [bash("echo 3 passed"), bash(command), touch("never")]
+    with lifeline(lab) as has_ended, conversation(lab, calls, "Done.") as talk:
         terminal, requests = talk
         terminal.type("Go.\r", after="you> ")
+        terminal.type("y\r", after="why not] ")
         terminal.type("y\r", after="why not] ")
         assert eventually((lab.workspace / "started").exists)
         terminal.type(CTRL_C)
         terminal.type("Go on.\r", after="you> ")
         terminal.expect("Done.")
         assert has_ended()
-    assert "Interrupted" in requests[1].results[0]
+    finished, interrupted, waiting = requests[1].results
+    assert "3 passed" in finished and "Interrupted" in interrupted and waiting == "Not run."
+
+
+def test_half_a_wide_character_ends_no_conversation(lab):
+    half = "日".encode()[:2]
+    with conversation(lab, touch("ran"), "Done.") as (terminal, requests):
+        terminal.type(b"Go" + half + b" on.\r", after="you> ")
+        terminal.type(b"no" + half + b"\r", after="why not] ")
+        terminal.expect("Done.")
+    assert requests[0].news.startswith("Go") and 'who said "no' in requests[1].news
+
+
+def test_the_user_sees_that_the_agent_waits_before_the_reply_comes(lab):
+    seen = threading.Event()
+    with conversation(lab, lambda request: seen.wait(PATIENCE) and "Done.") as (terminal, _):
+        terminal.type("Go.\r", after="you> ")
+        terminal.expect("Agent is waiting")
+        seen.set()
+        terminal.expect("Done.")
+
+
+@pytest.mark.lessons(6)
+def test_the_user_sees_a_wait_for_a_summary_and_for_which_child(lab):
+    steps = [filling(read("a.txt")), "The summary.", explore(), report(), "Done."]
+    with conversation(lab, *steps) as (terminal, _):
+        terminal.type("Go.\r", after="you> ")
+        for sign in ("Asking for a summary", "is waiting", "Compacted", "Explorer is waiting"):
+            terminal.expect(sign)
+        terminal.expect("Done.")

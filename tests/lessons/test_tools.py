@@ -244,3 +244,42 @@ def test_home_is_the_users_home_and_no_new_folder(lab):
     request = use(lab, write("$HOME/a.txt"), write("$HOME/project/b.txt"), write("$id.tsx"))
     assert request.errors == [True, False, False]
     assert sorted(path.name for path in lab.workspace.glob("[!.]*")) == ["$id.tsx", "b.txt"]
+
+
+def test_a_long_line_makes_the_next_page_skip_no_line(lab):
+    lab.write("a.txt", f"{'.' * 50}\n" * 299 + "x" * 25_000 + "\nlast\n")
+    pages = [call("read_file", path="a.txt", offset=offset) for offset in (1, 300, 301)]
+    first, second, third = use(lab, *pages).results
+    assert first.count("\t") == 299 and first.endswith("offset=300.]")
+    assert second == f"300\t{'x' * 25_000}\n[There is more. Use offset=301.]"
+    assert third == "301\tlast\n"
+
+
+def test_grep_names_long_lines_after_the_real_hits(lab):
+    lab.write("a.min.js", "x" * 1_000_000)
+    lab.write("b.jsonl", f"{'password' * 1300}\n" * 1000)
+    lab.write("m.py", "password = 1\n")
+    lab.write("z.min.js", "password" * 5000)
+    lines = use(lab, call("grep", pattern=".*password.*")).news.splitlines()
+    assert lines[:2] == ["m.py:1: password = 1", "a.min.js:1: (too long)"]
+    assert lines[-1] == "z.min.js:1: (too long)"
+
+
+@posix_only
+def test_a_write_that_fails_halfway_keeps_the_earlier_text(lab):
+    add_code(lab, "import resource\nresource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))")
+    add_code(lab, "describe = lambda arguments: ''  # the screen is a file here, with that limit")
+    request = use(lab, write("a.txt", "first"), write("a.txt", "." * 200_000))
+    assert request.errors == [False, True]
+    assert (content(lab, "a.txt"), names_in(lab.workspace)) == ("first", ["a.txt"])
+
+
+@posix_only
+def test_no_tool_waits_at_a_named_pipe(lab):
+    os.mkfifo(lab.workspace / "pipe")
+    (lab.workspace / "link").symlink_to("pipe")
+    lab.write("a.txt", "needle")
+    calls = [read("pipe"), write("pipe"), edit("pipe", "a", "b"), edit("link", "a", "b")]
+    request = use(lab, *calls, call("grep", pattern="needle"))
+    assert all("named pipe" in result for result in request.results[:4])
+    assert request.results[4] == "a.txt:1: needle"

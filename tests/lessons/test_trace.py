@@ -37,15 +37,16 @@ def test_the_trace_has_each_event_in_order(lab):
     steps = [calls, "Done.", cut_off("Half"), Failure(400, "no luck")]
     converse(lab, ["One?", "Not that.", "y", "Two?"], *steps)
     [records] = traces(lab)
-    order = ["step", "denial", "step", "objection", "step", "turn_failed"]
-    order += ["prompt_dropped", "turn_failed"]
+    order = ["prompt", "step", "denial", "result", "result", "step", "objection", "step"]
+    order += ["turn_failed", "prompt", "prompt_dropped", "turn_failed"]
     assert [record["event"] for record in records] == order
-    assert records[1]["id"] == "refused" and "Not that." in records[1]["text"]
-    assert records[2]["reply"]["content"][-1]["text"] == "Done."
-    assert "a.py" in records[3]["text"] and "no luck" in records[7]["text"]
-    assert records[6]["text"] == "Two?"
+    assert records[2]["id"] == "refused" and "Not that." in records[2]["text"]
+    assert (records[4]["text"], records[4]["is_error"]) == ("Wrote a.py.", False)
+    assert records[5]["reply"]["content"][-1]["text"] == "Done."
+    assert "a.py" in records[6]["text"] and "no luck" in records[11]["text"]
+    assert records[9]["text"] == records[10]["text"] == "Two?"
     [file] = lab.workspace.glob(".traces/*.jsonl")
-    assert {(record["v"], record["session_id"]) for record in records} == {(3, file.stem)}
+    assert {(record["v"], record["session_id"]) for record in records} == {(4, file.stem)}
 
 
 def test_every_request_can_be_rebuilt_from_the_trace(lab):
@@ -63,12 +64,12 @@ def test_a_compaction_is_traced_and_the_requests_can_still_be_rebuilt(lab):
 
 
 @pytest.mark.lessons(5)
-def test_each_result_is_traced_once_even_if_every_summary_is_empty(lab):
+def test_no_message_is_traced_twice_even_if_every_summary_is_empty(lab):
     lab.write("a.txt", "the finding")
     rounds = [filling(read("a.txt")), ""] * 10
     run = lab.run(*rounds, "Done.")
     assert sum(map(asks_for_summary, run.requests)) == 10
-    assert str(traces(lab)).count("the finding") == 10
+    assert str(events(traces(lab)[0], "step")).count("the finding") == 10
 
 
 def test_each_run_has_its_own_trace_which_git_and_grep_ignore(lab):
@@ -99,8 +100,8 @@ def test_the_work_goes_on_if_no_trace_can_be_written(lab):
 def test_each_child_has_a_file_that_is_linked_to_its_parent(lab):
     run = lab.run([task("One."), explore("Two.")], "First.", report(), "Done.")
     parent, *children = traces(lab)
-    life = ["subagent_requested", "subagent_started", "subagent_completed"]
-    assert [record["event"] for record in parent] == ["step", *life, *life, "step"]
+    life = ["subagent_started", "subagent_completed", "result"]
+    assert [record["event"] for record in parent] == ["prompt", "step", *life, *life, "step"]
     assert {record["parent_session_id"] for record in parent} == {None}
     files = {records[0]["session_id"]: records for records in children}
     starts = events(parent, "subagent_started")

@@ -26,7 +26,7 @@ CALLS += [read("a.py"), read("../outside"), write("a.py", "("), write("a.py", "p
 CALLS += [edit("a.py", "pass", "("), task(), task(""), explore()]
 TEXTS = ["An answer.", " ", "", report(), verdict("PASS"), verdict("FAIL")]
 # The stand-in checks only what is sent. Any other cause would be a request that could not be.
-CAUSES = {"Stopped", "BadRequestError", "KeyboardInterrupt"}
+CAUSES = {"RuntimeError", "BadRequestError", "KeyboardInterrupt"}
 SIGNS = {  # of what a run must meet, from the lesson that has it
     "denied by the user": 1,
     "Unfinished reply": 1,
@@ -43,7 +43,7 @@ def random_model(lab, dice):
         calls = dice.choices(CALLS, k=dice.randint(1, 3))
         text = dice.choice(TEXTS)
         accidents = [Reply([]), Failure(400), cut_off(calls), cut_off([]), cut_off(text, "refusal")]
-        if lab.lesson >= 3 and sys.platform != "win32":
+        if sys.platform != "win32":
             accidents.append(ctrl_c(lab))
         choices = [calls, [text, *calls], filling(calls), text, dice.choice(accidents)]
         weights = [1, 1, 0, 6, 2] if asks_for_summary(request) else [2, 1, 2, 4, 2]

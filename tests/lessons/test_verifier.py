@@ -1,5 +1,7 @@
 """Behind a flag, a child checks the answer."""
 
+import json
+
 import pytest
 
 from classroom.checks import read, write
@@ -59,3 +61,9 @@ def test_without_a_verdict_the_answer_arrives_marked_as_unverified(lab, verifier
     run = verified(lab, write("a.txt"), "Written.", *verifier)
     assert "[UNVERIFIED]" in run.stderr
     assert (len(run.requests), run.stdout) == (2 + len(verifier), "Written.\n")
+
+
+def test_a_finding_is_shown_even_if_the_answer_passes(lab):
+    report = json.loads(verdict("PASS")) | {"findings": ["No test covers it."]}
+    run = verified(lab, write("a.txt"), "Written.", json.dumps(report))
+    assert "[PASS] I read it. No test covers it." in run.stderr

@@ -9,6 +9,8 @@ pytestmark = pytest.mark.lessons(2)
 
 PRIVATE = [".env", ".git/config", ".npmrc", "id_rsa", "app/.env.local", "prod.env", "tls/site.pem"]
 PRIVATE += [".ssh/config", ".aws/credentials", ".netrc", "id_ecdsa", "id_ed25519", "TLS.KEY"]
+PRIVATE += ["server.key.bak", "#.env#", "prod.tfvars", ".dev.vars", "secrets.yaml", ".kube/config"]
+PRIVATE += ["site.pem~", ".secrets.yml.swp", "prod.env.old", "terraform.tfstate.backup", "a.pfx"]
 
 
 def every_way_to(path):
@@ -38,9 +40,22 @@ def test_a_private_file_is_refused(lab):
 
 def test_a_name_that_only_looks_private_is_read(lab):
     names = [".env.example", ".gitignore", ".github/ci.yml", "environment.py", "keys.py"]
+    names += ["secrets.py", "my.environment.py", "secrets.yaml.example", ".config/tool.ini"]
     for name in names:
         lab.write(name, "public")
     assert use(lab, *map(read, names)).results == ["1\tpublic"] * len(names)
+    assert use(lab, call("grep", pattern="public")).news.count("public") == len(names)
+
+
+@pytest.mark.parametrize("home", [".", "me"], ids=["in it", "above it"])
+def test_hidden_files_are_private_if_the_workspace_holds_the_home_folder(lab, home):
+    lab.settings |= dict.fromkeys(["HOME", "USERPROFILE"], str(lab.workspace / home))
+    names = [f"{home}/{name}" for name in (".bash_history", ".config/gh/hosts.yml", "AppData/a")]
+    for name in names:
+        lab.write(name, "top secret")
+    lab.write(f"{home}/notes.txt", "public")
+    assert_refused(lab, names)
+    assert use(lab, read(f"{home}/notes.txt")).results == ["1\tpublic"]
 
 
 def test_no_file_is_created_outside_or_in_a_private_place(lab):
