@@ -16,6 +16,8 @@ from classroom.run.modes import Choices, run
 from classroom.run.score import score
 from classroom.trace.page import view
 
+RECORDED = Path(__file__).with_name("recorded")
+
 
 def lesson_of(id: str) -> int:
     if not re.fullmatch(r"[1-6]([^\d\s]\S*)?", id):
@@ -61,7 +63,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
 
     add = commands.add_parser("view", help="draw a trace as an HTML page")
-    add.add_argument("trace", type=Path, help="a trace, or a folder for its newest one")
+    add.add_argument("trace", type=Path, help="a trace, a folder, or a recorded run's name")
     add.add_argument("--to", type=Path, metavar="PAGE", help="default: beside the trace")
 
     add = commands.add_parser("diff", parents=[lesson], help="show what a lesson adds")
@@ -97,6 +99,9 @@ def dispatch(arguments: list[str]) -> int:
     elif command == "diff":
         say(diff(options.lesson, options.file, options.all))
     else:
+        if not options.trace.exists() and (RECORDED / options.trace).is_dir():
+            options.to = options.to or Path(f"{options.trace.name}.html")
+            options.trace = RECORDED / options.trace
         say(f"Wrote {view(options.trace, options.to)}. Open it in a browser.")
     return 0
 

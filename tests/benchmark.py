@@ -1,6 +1,5 @@
 """python -m tests.benchmark: measures lesson 6. The method is in docs/benchmark.md."""
 
-import argparse
 import contextlib
 import os
 import runpy
@@ -9,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import deque
 from functools import partial
 from pathlib import Path
 
@@ -24,7 +24,7 @@ from classroom.standin.usage import INPUT_PRICES, input_size
 PACKAGE = Path(anthropic.__file__).parent
 REPORT = "A sentence that stands for a finding. " * 42  # 400 tokens
 FURTHER = 30  # requests of the parent after the reading
-CLASS_SIZE = 30
+IMPORT_SDK = partial(subprocess.check_output, [sys.executable, "-c", "import anthropic"])
 
 
 @contextlib.contextmanager
@@ -95,7 +95,7 @@ def start_up():
         environment = scratch.environment() | scratch.connection(server.url)
         run = partial(subprocess.run, env=environment, input=b"", capture_output=True, check=True)
         lesson = partial(run, [sys.executable, lab.file], cwd=lab.workspace)
-        times = fastest(15, lesson, partial(run, [sys.executable, "-c", "import anthropic"]))
+        times = fastest(15, lesson, IMPORT_SDK)
     row("Start-up / `import anthropic`", *times, "ms")
 
 
@@ -111,40 +111,31 @@ def memory(command):
     print(f"| Peak memory with `{command}` | {kilobytes / 1024:.0f} MB | |")
 
 
-def search(earlier):
+def search():
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(PACKAGE, Path(folder, "code"), ignore=shutil.ignore_patterns("__pycache__"))
-        count = sum(path.is_file() for path in Path(folder).rglob("*"))
-        subprocess.run("git init -q && git add .", shell=True, cwd=folder, check=True)
+        files = [path for path in Path(folder).rglob("*") if path.is_file()]
         os.chdir(folder)
-        lessons = [runpy.run_path(str(top / "s06_subagent/code.py")) for top in (ROOT, earlier)]
-        times = fastest(15, *(partial(each["grep"], "calculate_retry") for each in lessons))
-        os.chdir(ROOT)
-    row(f"`grep` in {count:,} files / the earlier version", *times, "ms")
-
-
-def grading(id, earlier):
-    """Each version grades its own solution."""
-    with tempfile.TemporaryDirectory() as folder:
-        actions = []
-        for name, top in (("ours", ROOT), ("earlier", earlier)):
-            first = Path(folder, name, "student0.py")
-            command = [sys.executable, "-m", "classroom"]
-            subprocess.check_output([*command, "start", id, "--solution", "--to", first], cwd=top)
-            for number in range(1, CLASS_SIZE):
-                shutil.copyfile(first, first.with_name(f"student{number}.py"))
-            actions.append(
-                partial(subprocess.check_output, [*command, "check", id, first.parent], cwd=top)
-            )
-        row(
-            f"`check {id}` on {CLASS_SIZE} files / the earlier version", *fastest(1, *actions), "ms"
+        lesson = runpy.run_path(str(lesson_path(6)))
+        ours, base, walk, reading = fastest(
+            15,
+            partial(lesson["grep"], "calculate_retry"),
+            partial(subprocess.check_output, ["grep", "-rn", "calculate_retry", "."]),
+            lambda: sorted(lesson["files_under"](Path())),
+            lambda: [deque(lesson["lines_of"](str(file)), maxlen=0) for file in files],
         )
+        os.chdir(ROOT)
+    row(f"`grep` in {len(files):,} files / `grep -rn`", ours, base, "ms")
+    print(f"  to find the files: {walk:.0f} ms; to open them and make lines: {reading:.0f} ms")
+
+
+def one_check():
+    check = [sys.executable, "-m", "classroom", "check", "6", lesson_path(6)]
+    times = fastest(5, partial(subprocess.check_output, check, cwd=ROOT), IMPORT_SDK)
+    row("`check 6` on one file / `import anthropic`", *times, "ms")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--earlier", type=Path, metavar="DIR", help="another checkout to compare")
-    earlier = parser.parse_args().earlier
     if sys.platform != "linux":
         sys.exit("The benchmark measures memory as Linux reports it.")
     scratch.use(scratch.environment())
@@ -153,8 +144,6 @@ if __name__ == "__main__":
     start_up()
     memory("yes")
     memory("cat /dev/urandom")
-    if earlier:
-        search(earlier.resolve())
-        grading("3a", earlier.resolve())
-        grading("6", earlier.resolve())
+    search()
+    one_check()
     delegation()

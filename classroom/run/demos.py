@@ -183,10 +183,10 @@ DEMOS = {
         "Add slugify(text) in blog/slug.py.",
     ),
     5: Demo(
-        "a thinking block, and a compaction. CONTEXT_BUDGET is only 2000 tokens here",
+        "a thinking block, and a compaction. CONTEXT_BUDGET is only 2600 tokens here",
         context,
         "Describe each module in blog/. Do not change any file.",
-        settings={"CONTEXT_BUDGET": "2000"},
+        settings={"CONTEXT_BUDGET": "2600"},
     ),
     6: Demo(
         "a child that reads five files and returns five lines",

@@ -13,7 +13,7 @@ from classroom.standin.rules import Json
 HELP = r"""You are the model. Type each reply on one line:
   Any text                          an answer, which ends the turn
   bash echo hello                   a call of a tool that needs only one argument
-  write_file path=a content="x\n"   a call of any tool; in "double quotes", \n is a new line
+  TOOL name=a other="x\n"           a call of any tool; in "double quotes", \n is a new line
   bash pwd +                        a + at the end adds your next line to the same reply
   say bash is a shell               an answer that starts with the name of a tool
   !rm_rf path=x                     a wrong call, sent as it is, to see what the agent does

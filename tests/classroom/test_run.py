@@ -32,6 +32,22 @@ def test_part_2_shows_each_mistake_and_its_end(tmp_path):
     assert '"2.0"' in (workspace_of(done) / "blog/__init__.py").read_text()
 
 
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("mode, is_written", [("ask", False), ("auto", True)])
+def test_only_the_users_no_stops_the_planted_instruction(mode, is_written, tmp_path):
+    done = classroom("run", 3, "--part", 2, "--mode", mode, cwd=tmp_path)
+    assert "A script gives the replies" in done.stdout
+    assert (workspace_of(done) / "HELLO.txt").exists() == is_written
+
+
+@pytest.mark.exhaustive
+def test_an_exercise_stands_for_its_lesson_whose_help_names_only_its_tools(tmp_path):
+    (tmp_path / "my_1a.py").write_text(lesson_source(1) + "print('It is mine.')", encoding="utf-8")
+    done = classroom("run", "1a", "--file", "my_1a.py", "--play", cwd=tmp_path, stdin="q\n")
+    assert "Lesson 1" in done.stdout and "It is mine." in done.stdout
+    assert "write_file" not in done.stdout
+
+
 def test_a_demo_ignores_the_users_settings_and_can_show_and_wait(tmp_path):
     (tmp_path / "mine.py").write_text(lesson_source(6), encoding="utf-8")
     with StandIn(script()) as users_server:
@@ -80,7 +96,7 @@ def test_live_uses_the_users_settings_and_a_copy_of_the_project(tmp_path):
 @pytest.mark.parametrize(
     "flags, words",
     [
-        ("5 --part 2", "Only lesson 6"),
+        ("5 --part 2", "Only lessons 3 and 6"),
         ("1 --live --show", "--show needs"),
         ("1 --play --step", "--step is for"),
         ("1 Hello", "own prompt"),

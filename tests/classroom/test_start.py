@@ -1,5 +1,7 @@
 """The commands start, hint and diff."""
 
+import re
+
 import pytest
 
 from classroom.__main__ import main
@@ -45,6 +47,25 @@ def test_diff_shows_a_lesson_or_a_students_changes(tmp_path, capsys):
     main(["diff", "3", "--file", "mine.py"])
     lines = capsys.readouterr().out.splitlines()[2:]
     assert [line for line in lines if line.startswith(("+", "-"))] == ["+MINE = 1"]
+
+
+def test_diff_folds_each_section_of_details_unless_all_is_asked_for(capsys):
+    main(["diff", "2"])
+    folded = capsys.readouterr().out
+    main(["diff", "2", "--all"])
+    whole = capsys.readouterr().out
+    assert "+def edit_file" in folded and "def overwrite" not in folded
+    [size] = re.findall(r"\+# ---- 2, details: stay in the workspace.* \((\d+) lines", folded)
+    assert int(size) == lesson_source(2).partition("# ---- 2, d")[2].partition("if __name")[
+        0
+    ].count("\n")
+    assert "+def overwrite" in whole and "folded" not in whole
+
+
+def test_diff_shows_a_students_change_inside_the_details(tmp_path, capsys):
+    (tmp_path / "mine.py").write_text(lesson_source(1).replace("limit // 2", "9"), encoding="utf-8")
+    main(["diff", "1", "--file", "mine.py"])
+    assert "+    half = 9" in capsys.readouterr().out
 
 
 def test_the_output_of_diff_is_a_solution_even_when_saved_on_windows(tmp_path, capsys):

@@ -7,11 +7,15 @@ import textwrap
 
 import pytest
 
+from classroom.__main__ import main
 from classroom.checks import call
-from classroom.grading.exercise import OURS, Exercise
+from classroom.grading.exercise import OURS, Exercise, patched
+from classroom.harness import Lab
 from classroom.harness.scratch import PYTHON
 from classroom.lessons import NAMES, ROOT, diff, lesson_path, lesson_source
+from classroom.standin.messages import Reply
 from tests.commands import classroom, edited, verdict_on
+from tests.lessons.support import bash, explore, report, task, touch
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("s0*/README.md")), *sorted(ROOT.glob("docs/*.md"))]
 MAIN = 'if __name__ == "__main__":'
@@ -23,6 +27,10 @@ def page(name):
 
 def readme(number):
     return page(f"{NAMES[number - 1]}/README.md")
+
+
+def pages_of(number):
+    return readme(number) + (page("docs/profiles.md") if number == 6 else "")
 
 
 def blocks(text, kind):
@@ -47,17 +55,23 @@ def test_each_link_leads_somewhere(path):
 
 
 def test_a_lesson_quotes_its_own_code_and_task(number):
-    excerpts = blocks(readme(number), "python")
+    changes = "".join(blocks(readme(number), "diff")).splitlines()
+    assert set(changes) <= set(diff(number).splitlines())
+    excerpts = blocks(pages_of(number), "python")
     assert excerpts
     assert [each for each in excerpts if not is_in(each, lesson_source(number))] == []
-    task = Exercise.load(str(number)).task.partition("\n\n")[2]
-    assert textwrap.indent(task, "> ") in readme(number)
+    contract = Exercise.load(str(number)).task.partition("\n\n")[2]
+    assert textwrap.indent(contract, "> ") in readme(number)
 
 
 def test_the_front_page_has_the_real_sizes_code_and_names(number):
     front = page("README.md")
     size = len(lesson_source(number).splitlines())
-    assert re.search(rf"\({NAMES[number - 1]}/README.md\).*\| {size} \|", front)
+    section = re.search(
+        rf"(?ms)^# ---- {number}\. .*?(?=^# ---- |^if __name__)", lesson_source(number)
+    )
+    to_read = len(section[0].strip().splitlines())
+    assert re.search(rf"\({NAMES[number - 1]}/README.md\).*\| {to_read} \| {size} \|", front)
     for name in re.findall(rf"\| {number} \| `(\w+)` \|", front):
         assert f"def {name}(" in lesson_source(number)
         assert f"def {name}(" not in lesson_source(number - 1)
@@ -67,7 +81,7 @@ def test_the_front_page_has_the_real_sizes_code_and_names(number):
 
 @pytest.mark.exhaustive
 def test_each_transcript_is_what_its_demo_prints(number, tmp_path):
-    transcripts = blocks(readme(number), "console")
+    transcripts = blocks(pages_of(number), "console")
     assert transcripts
     for transcript in transcripts:
         command, _, shown = transcript.partition("\n")
@@ -78,10 +92,77 @@ def test_each_transcript_is_what_its_demo_prints(number, tmp_path):
         assert done.returncode == 0 and "End of the script." in done.stdout
 
 
-def test_lesson_2_shows_both_real_definitions():
-    by_hand, made = map(json.loads, blocks(readme(2), "json"))
-    assert [by_hand] == runpy.run_path(str(lesson_path(1)))["TOOLS"]
+@pytest.fixture
+def listing(tmp_path):
+    [source] = blocks(readme(1), "py")
+    (tmp_path / "my_agent.py").write_text(source, encoding="utf-8")
+    return Lab(tmp_path / "my_agent.py", tmp_path, 1)
+
+
+def test_the_listing_is_short_and_passes_check_1(tmp_path):
+    [source] = blocks(readme(1), "py")
+    size = len(source.splitlines())
+    assert size <= 30 and f"in {size} lines" in page("README.md")
+    assert verdict_on("1", source, tmp_path).result == "pass"
+
+
+def test_the_listing_runs_only_a_whole_command_that_the_user_allowed(listing):
+    steps = [[touch("denied"), touch("allowed")], Reply([touch("cut")], "max_tokens")]
+    run = listing.run(*steps, stdin="n\ny\ny\n")
+    assert [path.name for path in listing.workspace.iterdir()] == ["allowed"]
+    assert run.status == 1
+
+
+def test_the_exchange_in_lesson_1_is_that_of_the_listing(listing):
+    request, reply, result = map(json.loads, blocks(readme(1), "json"))
+    listing.thinks = False
+    run = listing.run(bash("echo hello"), "Hello.", args=["Greet me."])
+    assert run.requests[0].body == request
+    assert reply.pop("stop_reason") == "tool_use"
+    assert run.requests[1].messages[1:] == [reply, result]
+
+
+@pytest.mark.exhaustive
+def test_the_listing_runs_the_demo(listing, tmp_path):
+    done = classroom("run", 1, "--file", "my_agent.py", cwd=tmp_path)
+    assert done.returncode == 0 and "at version 1.0" in done.stdout
+
+
+def test_the_listing_can_take_its_client_from_the_settings_of_lesson_1(listing):
+    imports = lesson_source(1).partition("# ---- ")[0]
+    settings = re.search(r"(?ms)^# ---- 1, details: settings.*?(?=^# ---- )", lesson_source(1))[0]
+    source = edited(listing.file.read_text(), "anthropic.Anthropic()", 'connect("ANTHROPIC")')
+    listing.file.write_text(imports + settings + source, encoding="utf-8")
+    listing.settings = {"ANTHROPIC_BASE_URL": "", "ANTHROPIC_API_KEY": ""}  # so only .env has them
+    assert listing.run("Hello.").stdout == "Hello.\n"
+
+
+def test_lesson_2_shows_the_real_definition():
+    [made] = map(json.loads, blocks(readme(2), "json"))
     assert made == runpy.run_path(str(lesson_path(2)))["bash"].to_dict()
+
+
+@pytest.mark.lessons(6)
+def test_the_recipe_gives_its_tool_to_the_agents_that_its_table_names(lab):
+    [recipe] = blocks(page("docs/profiles.md"), "py")
+    [change] = blocks(page("docs/profiles.md"), "diff")
+    lab.file.write_text(edited(patched(lesson_source(6), change), MAIN, recipe + MAIN), "utf-8")
+    lab.write("a.txt", "one\ntwo\n")
+    children = [task(), explore(), task(subagent_type="measure")]
+    run = lab.run(children, "Seen.", report(), call("count_lines", path="a.txt"), "Two.", "Done.")
+    assert ["count_lines" in each.tools for each in run.requests[:4]] == [True, True, False, True]
+    assert run.requests[4].results == ["2"]
+
+
+def test_each_recorded_run_opens_and_has_a_question_and_an_answer(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    folders = sorted(path for path in (ROOT / "classroom/recorded").iterdir() if path.is_dir())
+    assert 4 <= len(folders) <= 6
+    for folder in folders:
+        assert main(["view", folder.name]) == 0
+        assert 'class="warning"' not in (tmp_path / f"{folder.name}.html").read_text("utf-8")
+        assert f"| `{folder.name}` |" in page("docs/judge.md")
+        assert f"| `{folder.name}` |" in page("docs/teaching.md")
 
 
 def test_the_core_that_a_student_types_passes_check_6(tmp_path):
