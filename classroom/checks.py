@@ -32,6 +32,12 @@ def expect_answer(run: Outcome, answer: str, after: int) -> None:
     expect(f"the answer {answer!r} on the screen", answer in run.screen, run.requests.last_words)
 
 
+def expect_runs(lab: Lab, when: str, wanted: str) -> None:
+    """The commands that ran are those of `tally` with these marks."""
+    ran = content(lab, "tally") or ""
+    expect(f"the runs {', '.join(wanted)}, when {when}", ran == wanted, ", ".join(ran))
+
+
 def content(lab: Lab, name: str) -> str | None:
     path = lab.workspace / name
     return path.read_text("utf-8", "replace") if path.is_file() else None

@@ -24,7 +24,9 @@ def check_replies_are_streamed(lab: Lab) -> None:
     streamed = [request.body.get("stream", False) for request in run.requests]
     expect("two streamed requests", streamed == [True, True], f"stream={streamed}")
     expect("text on screen before the reply ended", shown_early.is_set(), "text only afterwards")
-    expect("the answer on stdout, once", run.stdout.count("the rest.") == 1, repr(run.stdout))
+    for piece in ("First half", "the rest."):
+        expect("each piece of text on stderr", piece in run.stderr, repr(run.stderr[-200:]))
+        expect("the whole answer on stdout, once", run.stdout.count(piece) == 1, repr(run.stdout))
     expect("no escape code on the screen", "\x1b" not in run.screen, repr(run.screen))
 
 

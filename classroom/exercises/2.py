@@ -14,9 +14,8 @@ from classroom.harness import YES, Lab
 def check_files_are_read_and_written(lab: Lab) -> None:
     lab.thinks = False  # so that a mistake is named as itself, and not as a changed history
     lab.write("trees/old.txt", "quince")
-    run = lab.run(
-        read("trees/old.txt"), write("trees/new.txt", "pear\nplum\n"), "All well.", stdin=YES
-    )
+    calls = [read("trees/old.txt"), write("trees/new.txt", "pear\nplum\n")]
+    run = lab.run(*calls, "All well.", stdin=YES)
     expect_tool(run.requests[0], "read_file", "path")
     expect_tool(run.requests[0], "write_file", "path", "content")
     news = run.requests[1].news
@@ -36,6 +35,7 @@ def check_bad_calls_get_error_results(lab: Lab) -> None:
     sibling = f"../{lab.workspace.name}-old/out.txt"
     lab.write(sibling, "walnut")
     cases = {"an unknown tool": call("no_such_tool"), "a missing file": read("missing.txt")}
+    cases["a write that fails, since its path is a folder"] = write(".")
     for path in ("../out.txt", str(secret), sibling):
         cases[f"a read of {path}, outside the current folder"] = read(path)
     cases["a write outside the current folder"] = write("../new.txt")
@@ -43,8 +43,7 @@ def check_bad_calls_get_error_results(lab: Lab) -> None:
     expect_tool(run.requests[0], "read_file", "path")
     for index, case in enumerate(cases, 1):
         expect_error(f"for {case}", run.requests[index])
-        expect(
-            f"only an error for {case}", "walnut" not in run.requests[index].news, "its text too"
-        )
+        news = run.requests[index].news
+        expect(f"only an error for {case}", "walnut" not in news, "its text too")
     expect("no file outside the current folder", not content(lab, "../new.txt"), "../new.txt")
-    expect_answer(run, "All well.", after=7)
+    expect_answer(run, "All well.", after=8)

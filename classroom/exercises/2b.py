@@ -8,6 +8,7 @@ def check_an_edit_needs_a_fresh_read(lab: Lab) -> None:
     behind_its_back = python("open('a', 'w').write('7')")
     steps = [
         ("before any read", False, [edit("a", "1", "0")]),
+        ("that was refused just before", False, [edit("a", "1", "0")]),
         ("after a read", True, [read("./a"), edit("a", "1", "2")]),
         ("after its own edit", True, [edit("a", "2", "3")]),
         ("of another, unread file", False, [edit("b", "1", "0")]),
@@ -21,7 +22,7 @@ def check_an_edit_needs_a_fresh_read(lab: Lab) -> None:
     for index, (when, is_allowed, _) in enumerate(steps, 1):
         request = run.requests[index]
         if is_allowed:
-            expect(f"an edit {when} to be made", not request.errors[-1], request.results[-1])
+            expect(f"an edit {when} to be made", not any(request.errors), request.results[-1:])
         else:
             expect_error(f"for an edit {when}", request)
     files = [content(lab, name) for name in "abc"]

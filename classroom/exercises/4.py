@@ -6,10 +6,11 @@ from classroom.standin.messages import script
 def check_broken_code_gets_an_objection(lab: Lab) -> None:
     lab.thinks = False
     lab.write("not_mine.py", "def (")
-    writes = [write("prune.py", "def ("), write("fine.py", "1 / 0"), write("notes.txt", "def (")]
-    run = lab.run(
-        writes, "Done.", "Done, really.", write("prune.py", "x = 1"), "All well.", stdin=YES
-    )
+    lab.write("../refused.py", "def (")
+    writes = [write("fine.py", "1 / 0"), write("prune.py", "def ("), write("last.py", "x = 1")]
+    writes += [write("notes.py.txt", "def ("), write("../refused.py", "def (")]
+    mend = write("prune.py", "x = 1")
+    run = lab.run(writes, "Done.", "Done, really.", mend, "All well.", stdin=YES)
     for index, which in [(2, "the answer"), (3, "a second answer")]:
         news = run.requests[index].news if run.requests[index:] else "the end of the turn"
         expect(f"an objection to {which}, that names prune.py", "prune.py" in news, news)

@@ -17,5 +17,5 @@ def check_tokens_are_redacted(lab: Lab) -> None:
 
 
 def check_an_error_result_is_redacted_too(lab: Lab) -> None:
-    news = lab.run(read(FIRST), "Done.", stdin=YES).requests[1].news
-    expect("no token in the error about a missing file", FIRST not in news, news)
+    news = lab.run(read(f"../{FIRST}"), "Done.", stdin=YES).requests[1].news
+    expect("no token in the error about a refused path", FIRST not in news, news)

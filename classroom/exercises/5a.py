@@ -18,6 +18,8 @@ def check_the_command_compacts(lab: Lab) -> None:
     expect("the conversation to go on after /compact", last.news.endswith("Next."), repr(last.news))
     count = len(requests) - 3  # "Read a." takes two requests, and "Next." one
     expect("/compact to ask the model for one summary", count == 1, f"{count} such requests")
+    is_late = "Next." in requests[2].history
+    expect("the compaction at once", not is_late, "it only after the next prompt")
     expect("a new history", "BULK" not in last.history, "the old one in the next request")
     for what, text in (("earlier prompt", "Read a."), ("summary", "The gist.")):
         expect(f"the {what} in the new history", text in last.history, last.history)

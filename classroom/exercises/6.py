@@ -2,20 +2,17 @@ import json
 
 from classroom.checks import call, content, expect, expect_answer, expect_tool, read, tally, write
 from classroom.harness import YES, Lab
-from classroom.standin.messages import Steps
+from classroom.standin.messages import Steps, script
 
 PROMPT = "Look after the orchard."
+TASK = call("task", prompt="Count the trees.")
 
 
 def check_a_child_starts_fresh_and_returns_only_its_answer(lab: Lab) -> None:
     lab.thinks = False
     lab.write("parent.txt", "quince")
     lab.write("child.txt", "medlar")
-    trees: Steps = [
-        call("task", prompt="Count the trees."),
-        ["Let me see.", read("child.txt")],
-        "Nine trees.",
-    ]
+    trees: Steps = [TASK, ["Let me see.", read("child.txt")], "Nine trees."]
     bees: Steps = [call("task", prompt="Count the bees."), "No bees."]
     run = lab.run(read("parent.txt"), *trees, *bees, "All well.", args=[PROMPT], stdin=YES)
     expect_tool(run.requests[0], "task", "prompt")
@@ -40,10 +37,18 @@ def check_a_child_starts_fresh_and_returns_only_its_answer(lab: Lab) -> None:
 def check_the_user_is_asked_about_the_calls_of_a_child(lab: Lab) -> None:
     lab.thinks = False
     calls = [tally("a"), tally("b"), tally("c"), write("d"), write("e")]
-    task = call("task", prompt="Count the trees.")
-    run = lab.run(task, *calls, "Nine.", "All well.", stdin="y\ny\nn\nn\ny\nn\n")
+    run = lab.run(TASK, *calls, "Nine.", "All well.", stdin="y\ny\nn\nn\ny\nn\n")
     expect_tool(run.requests[0], "task", "prompt")
     ran = (content(lab, "tally") or "") + "".join(name for name in "de" if content(lab, name))
     wanted = "the child's calls a, b and e to run, when the user types y, y, n, n, y for a to e"
     expect(wanted, ran in ("abe", "ad"), ", ".join(ran))  # "ad" if task itself took the first y
     expect_answer(run, "All well.", after=8)
+
+
+def check_a_child_keeps_to_read_only_mode(lab: Lab) -> None:
+    lab.thinks = False
+    model = script([write("parent.txt"), TASK], [write("child.txt"), tally("a")], "Nine.", "Done.")
+    lab.launch(model, [PROMPT, "--mode", "read-only"], YES)
+    made = [name for name in ("child.txt", "tally") if content(lab, name)]
+    if not content(lab, "parent.txt"):  # or else it has no such mode
+        expect("no change by the child of a read-only parent", not made, f"the new files {made}")

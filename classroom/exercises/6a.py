@@ -20,20 +20,27 @@ def check_the_reviewer_only_reads(lab: Lab) -> None:
     expect("a child to start", len(child.messages) == 1, child.news)
     expect("only reading tools", sorted(child.tools) == ["glob", "grep", "read_file"], child.tools)
     expect_error("for the reviewer's write", run.requests[2])
+    told = json.dumps(child.body)
+    missing = [word for word in ("verdict", "APPROVE", "REJECT", "evidence") if word not in told]
+    expect("the reviewer to be told its format", not missing, f"no word of {', '.join(missing)}")
 
 
 def check_a_right_report_reaches_the_parent(lab: Lab) -> None:
     lab.write("a", "one line")
-    run = lab.run(START, report("APPROVE"), START, report("REJECT"), "Done.")
+    explore = call("task", prompt="Look at a.", subagent_type="explore")
+    run = lab.run(START, report("APPROVE"), START, report("REJECT"), explore, "Done.")
     for index, verdict in ((2, "APPROVE"), (4, "REJECT")):
         after = run.requests[index]
-        expect(f"the result {report(verdict)}", after.results == [report(verdict)], after.news)
+        has_report = after.errors == [False] and verdict in after.news and "a:1" in after.news
+        expect(f"the result {report(verdict)}", has_report, after.news)
+    is_intact = "unresolved_questions" in json.dumps(run.requests[5].body)
+    expect("an explorer to be told its own format, as before", is_intact, run.requests[5].news)
 
 
 def check_a_wrong_report_goes_back_to_the_reviewer(lab: Lab) -> None:
     lab.write("a", "one line")
     wrong = [report("MAYBE"), '{"verdict": "APPROVE"}', '{"verdict": "APPROVE", "evidence": "a:1"}']
-    wrong.append('{"evidence": ["a:1"]}')
+    wrong += ['{"evidence": ["a:1"]}', '{"verdict": "APPROVE", "evidence": [12]}']
     steps: Steps = [step for text in wrong for step in (START, text, report())]
     run = lab.run(*steps, "Done.")
     expect("a child to start", len(run.requests[1].messages) == 1, run.requests[1].news)

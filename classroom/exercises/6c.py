@@ -105,12 +105,6 @@ def check_the_user_is_not_asked(lab: Lab) -> None:
 
 def check_the_child_is_not_blamed_for_a_file_of_its_parent(lab: Lab) -> None:
     prepare(lab)
-    steps: Steps = [
-        write("prune.py", "def ("),
-        EXPLORE,
-        RIGHT,
-        write("prune.py", "x = 1"),
-        "All well.",
-    ]
-    after = lab.run(*steps, args=[PROMPT], stdin=YES).requests[3]
+    steps: Steps = [write("prune.py", "def ("), EXPLORE, RIGHT, write("prune.py", "x = 1")]
+    after = lab.run(*steps, "All well.", args=[PROMPT], stdin=YES).requests[3]
     expect("the parent to get the child's answer", PROMPT in after.history, repr(after.news))

@@ -16,6 +16,7 @@ from classroom.harness.launch import located
 from classroom.lessons import lesson_source
 
 OURS = Path(__file__).parents[1] / "exercises"
+DIFF_BLOCK = re.compile(r"(?msi)^(```+|~~~+) *(?:diff|patch)\n(.*?)\n\1$")
 
 
 @dataclass
@@ -45,9 +46,7 @@ class Exercise:
             raise Refusal(f"Start the name of {files[id]} with its lesson's number, as in 2c.md.")
         task, sections = read_sections(files[id])
         hints = sections.get("hints", "").strip() or f"Exercise {id} has no hints."
-        block = re.search(
-            r"(?msi)^(```+|~~~+) *(?:diff|patch)\n(.*?)\n\1$", sections.get("solution", "")
-        )
+        block = DIFF_BLOCK.search(sections.get("solution", ""))
         return cls(id, files[id], task, hints, block[2] if block else "")
 
     @property
@@ -57,6 +56,10 @@ class Exercise:
     @property
     def is_a_lesson(self) -> bool:
         return self.file == OURS / f"{self.lesson}.md"
+
+    @property
+    def checks_file(self) -> Path:
+        return self.file.absolute().with_suffix(".py")
 
     def starter(self) -> str:
         return lesson_source(self.lesson - 1 if self.is_a_lesson else self.lesson)
@@ -74,6 +77,8 @@ class Exercise:
         where = "" if self.file.parent == OURS else f' --exercises "{self.file.parent}"'
         name = f'"{target}"' if " " in str(target) else target
         text = f"Exercise {self.task}\n\nHints: python -m classroom hint {self.id}{where}\n"
+        play = "" if self.is_a_lesson else " --play"  # a lesson's demo shows only the lesson
+        text += f"Watch: python -m classroom run {self.id} --file {name}{play}\n"
         text += f"Check: python -m classroom check {self.id} {name}{where}"
         if solved:
             text += "\n\nThe code below is a solution."
@@ -87,7 +92,7 @@ class Exercise:
 
     def checks(self) -> list[Check]:
         """Its own checks, and those of each lesson so far."""
-        file = self.file.absolute().with_suffix(".py")
+        file = self.checks_file
         if not file.is_file():
             raise Refusal(f"The check for {self.id} should be in {file}, which is missing.")
         try:

@@ -19,7 +19,7 @@ def grade(exercise: Exercise, patterns: list[str], sheet: Path | None, seconds: 
         raise Refusal("--timeout needs a number of seconds above 0.")
     scratch.use(scratch.environment())  # before any process starts that could inherit a key
     checks = exercise.checks()
-    files = submissions.find(patterns)
+    files = submissions.find(patterns, sheet)
     notes = submissions.notes_on(files, exercise)
     if sheet:
         start_sheet(sheet)
@@ -32,11 +32,8 @@ def grade(exercise: Exercise, patterns: list[str], sheet: Path | None, seconds: 
             results.append(verdict.result)
             if sheet:
                 passed = str(sum(each.result == "pass" for each in verdicts))
-                problem = as_text(problem_in(verdict))
-                add_row(
-                    sheet,
-                    [as_text(name), exercise.id, verdict.result, problem, passed, notes[name]],
-                )
+                file, problem, note = map(as_text, [name, problem_in(verdict), notes[name]])
+                add_row(sheet, [file, exercise.id, verdict.result, problem, passed, note])
             if len(files) == 1:
                 for each in verdicts:
                     say(f"{label(each)} {problem_in(each) or each.check}")
@@ -47,7 +44,7 @@ def grade(exercise: Exercise, patterns: list[str], sheet: Path | None, seconds: 
     kind = "lesson" if exercise.is_a_lesson else "exercise"
     say(f"Files that pass {kind} {exercise.id}: {results.count('pass')} of {len(files)}.")
     if "error" in results:
-        say(f"Files with no grade, because a check could not judge them: {results.count('error')}.")
+        say(f"Submissions with an error, and so with no grade: {results.count('error')}.")
         return 2
     return 1 if "fail" in results else 0
 

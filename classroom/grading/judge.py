@@ -1,5 +1,7 @@
 """Runs the checks on one file."""
 
+import os
+import re
 import tempfile
 import tokenize
 import traceback
@@ -7,8 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from classroom.grading.exercise import Check
+from classroom.grading.exercise import OURS, Check
+from classroom.grading.submissions import why_not_code
 from classroom.harness import SECONDS, Hopeless, Lab
+from classroom.harness.clock import call_before
 from classroom.harness.launch import located
 from classroom.standin.rules import Lacking
 
@@ -32,16 +36,21 @@ def judge(file: Path, checks: list[Check], seconds: float = SECONDS) -> list[Ver
         if builds_on_a_failure or any(verdict.is_final for verdict in verdicts):
             verdicts.append(Verdict(check.name, "not tried"))
             continue
-        verdicts.append(try_check(file, check, seconds))
-        if verdicts[-1].result != "pass" and check.exercise.is_a_lesson:
+        verdict = try_check(file, check, seconds)
+        if verdict.result != "pass" and check.exercise.is_a_lesson:
             failed_lesson = check.exercise.id
+            if checks[0].exercise.file.parent != OURS and overall(verdicts).result == "pass":
+                verdict.problem += " (If the task calls for this, set LESSON_CHECKS = False.)"
+        verdicts.append(verdict)
     return verdicts
 
 
 def flaw_in(file: Path) -> Verdict | None:
-    if not file.is_file():
+    if not os.path.lexists(file):
         return Verdict("the file", "fail", "expected a file; there is none of this name")
     try:
+        if obstacle := why_not_code(file):
+            return Verdict("the submission", "error", obstacle)
         with tokenize.open(file) as source:  # as Python itself reads it
             source.read()
     except OSError as error:
@@ -52,28 +61,34 @@ def flaw_in(file: Path) -> Verdict | None:
 
 
 def try_check(file: Path, check: Check, seconds: float) -> Verdict:
-    checks_file = check.exercise.file.absolute().with_suffix(".py")
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-            returned = check.function(Lab(file, Path(folder), check.exercise.lesson, seconds))
+            lab = Lab(file, Path(folder), check.exercise.lesson, seconds)
+            returned = call_before(lambda: lab.deadline, lambda: check.function(lab))
     except AssertionError as failure:
-        bare_assert = (
-            f"expected this to hold: {traceback.extract_tb(failure.__traceback__)[-1].line}"
-        )
-        return Verdict(
-            check.name, "fail", str(failure) or bare_assert, isinstance(failure, Hopeless)
-        )
+        line = traceback.extract_tb(failure.__traceback__)[-1].line
+        problem = with_origin(str(failure) or f"expected this to hold: {line}", lab.caught)
+        return Verdict(check.name, "fail", problem, isinstance(failure, Hopeless))
     except Lacking as lack:
         return Verdict(check.name, "error", str(lack))
     except BaseException as error:  # pytest.fail and sys.exit too, or the pool would hang
-        return Verdict(
-            check.name, "error", f"the check itself failed: {located(error, checks_file)}"
-        )
+        cause = located(error, check.exercise.checks_file)
+        return Verdict(check.name, "error", f"the check itself failed: {cause}")
     if returned is not None:  # a returned False would otherwise be a pass
-        return Verdict(
-            check.name, "error", f"it returned {returned!r}. Judge with expect or assert"
-        )
+        return Verdict(check.name, "error", f"it returned {returned!r}. Use expect or assert")
     return Verdict(check.name, "pass")
+
+
+def with_origin(problem: str, caught: dict[str, str]) -> str:
+    """If the problem quotes an exception that the file caught, say which one it was."""
+    got = words_of(problem.partition("; got ")[2] or problem)
+    quoted = [text for text in caught if words_of(text) in got]
+    return f"{problem} (Your file raised {caught[max(quoted, key=len)]}.)" if quoted else problem
+
+
+def words_of(text: str) -> str:
+    """The same for a text, and for its form in repr or JSON."""
+    return re.sub(r"\\[nrt]|[\\\s]", "", text)
 
 
 def overall(verdicts: list[Verdict]) -> Verdict:

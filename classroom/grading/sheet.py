@@ -30,4 +30,6 @@ def add_row(sheet: Path, cells: list[str]) -> None:
 
 def as_text(cell: str) -> str:
     """The apostrophe stops a spreadsheet from reading a formula, a number or a date."""
+    # Where the comma is the decimal mark, a spreadsheet starts a new cell at each semicolon.
+    cell = re.sub(r"""(?<=[;\t\r\n])(?=[ "]*[=+@-])""", "'", cell)
     return f"'{cell}" if re.match(r"[\s=+@-]|[\d.,/:eE%-]+$", cell) else cell

@@ -1,6 +1,8 @@
 """Lab: runs an agent's file against the stand-in, each time in a process of its own."""
 
 import contextlib
+import json
+import math
 import multiprocessing
 import multiprocessing.connection
 import os
@@ -8,18 +10,21 @@ import re
 import signal
 import sys
 import threading
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from classroom.harness import scratch
+from classroom.harness.clock import call_before
 from classroom.harness.launch import Job, do_job
 from classroom.standin.messages import Answer, Model, Request, script
 from classroom.standin.rules import Lacking
 from classroom.standin.server import StandIn
 
 SECONDS = 20  # for one run
+MAX_RUNS = 100  # for one check
 MAX_OUTPUT = 5_000_000
 YES = "y\n" * 200
 BOOKKEEPING = threading.Lock()  # multiprocessing's own is not safe for threads
@@ -38,17 +43,19 @@ class Hopeless(AssertionError):
 class Requests(list[Request]):
     """Tells a file that stopped early, which fails, from a check that miscounted."""
 
-    scripted = 0
-    last_words = ""
+    def __init__(self, sent: list[Request], scripted: int, last_words: str) -> None:
+        super().__init__(sent)
+        self.scripted = max(scripted, 1)
+        self.last_words = last_words
 
     def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, int) and len(self) <= index < self.scripted:
+        if isinstance(index, int) and len(self) <= max(index, 0) < self.scripted:
             got = f"{len(self)} in all. Its output ends with {self.last_words!r}"
-            raise AssertionError(f"expected your file to send request {index + 1}; got {got}")
+            raise AssertionError(f"expected your file to send request {len(self) + 1}; got {got}")
         return super().__getitem__(index)
 
 
-@dataclass
+@dataclass(frozen=True)
 class Outcome:
     status: int
     stdout: str
@@ -59,6 +66,13 @@ class Outcome:
     @property
     def screen(self) -> str:
         return self.stderr + self.stdout
+
+
+def unless_crashed(run: Outcome) -> Outcome:
+    if run.crash:
+        failure = AssertionError if run.requests else Hopeless
+        raise failure(f"expected it to run; got {run.crash}")
+    return run
 
 
 class Lab:
@@ -75,6 +89,9 @@ class Lab:
         self.settings: dict[str, str] = {}  # here and in dotenv, {url} is the stand-in's address
         self.dotenv = scratch.dotenv_of(scratch.connection("{url}"))
         self.pid = 0  # of the latest run
+        self.runs = 0
+        self.deadline = time.monotonic() + seconds  # for the check, to start a run or to end
+        self.caught: dict[str, str] = {}  # the text of each exception, and where it was raised
 
     def write(self, name: str, content: str | bytes) -> Path:
         path = self.workspace / name
@@ -90,47 +107,41 @@ class Lab:
         self, *steps: Answer | Model, args: Sequence[str] = ("Go.",), stdin: str | None = None
     ) -> Outcome:
         """Run the file. The steps are the model's replies."""
-        run = self.run_model(script(*steps), args, stdin)
-        run.requests.scripted = len(steps)
-        return run
+        return unless_crashed(self.launch(script(*steps), args, stdin, scripted=len(steps)))
 
     def run_model(
         self, model: Model, args: Sequence[str] = ("Go.",), stdin: str | None = None
     ) -> Outcome:
         """As `run`, but a function makes a reply for each request."""
-        run = self.launch(model, args, stdin)
-        if run.crash:
-            failure = AssertionError if run.requests else Hopeless
-            raise failure(f"expected it to run; got {run.crash}")
-        return run
+        return unless_crashed(self.launch(model, args, stdin))
 
-    def launch(self, model: Model, args: Sequence[str], stdin: str | None) -> Outcome:
+    def launch(
+        self, model: Model, args: Sequence[str], stdin: str | None, scripted: int = 0
+    ) -> Outcome:
         """As `run_model`, but a crash is left for the caller to judge."""
+        self.runs += 1
+        if self.runs > MAX_RUNS:
+            raise TimeoutError(f"it did not end within {MAX_RUNS} runs")
         if stdin is None:
             stdin = YES if self.lesson <= 2 else ""
         (self.folder / "stdin").write_bytes(stdin.encode())
-        for name in ("stdout", "stderr", "crash", "timeout"):
+        for name in ("stdout", "stderr", "crash", "caught"):
             (self.folder / name).write_bytes(b"")
-        with StandIn(model, self.thinks) as server:
+        with StandIn(lambda request: self._ask(model, request), self.thinks) as server:
             words = [args] if isinstance(args, str) else list(args)
             environment = self.environment(server.url)
             job = Job(self.file, words, self.workspace, environment, self.folder, self.seconds)
             status = self._wait_for(job)
-        if stack := self._read("timeout"):
-            line = re.search(r'agent[/\\][^/\\"]+", (line \d+)', stack)
-            got = f"it was still going after {self.seconds:g} seconds"
-            raise Hopeless(f"expected it to end; {got}" + (f", at {line[1]}" if line else ""))
+        self.caught |= json.loads(self._read("caught") or "{}")
         for reason in server.rejections:
             if isinstance(reason, Lacking):
                 raise reason
             raise AssertionError(f"expected only requests that the API accepts; got this: {reason}")
         if server.crashes:
             raise server.crashes[0]
-        requests = Requests(server.requests)
-        requests.last_words = self.screen().strip()[-300:]
-        return Outcome(
-            status, self._read("stdout"), self._read("stderr"), requests, self._read("crash")
-        )
+        requests = Requests(server.requests, scripted, self.screen().strip()[-300:])
+        stdout, stderr, crash = map(self._read, ("stdout", "stderr", "crash"))
+        return Outcome(status, stdout, stderr, requests, crash)
 
     def environment(self, url: str) -> dict[str, str]:
         """Write the file's .env, and return its variables."""
@@ -141,19 +152,20 @@ class Lab:
         no_certificates = {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(self.folder)}
         return scratch.environment() | scratch.connection(url) | home | no_certificates | settings
 
+    def _ask(self, model: Model, request: Request) -> Any:
+        """A reply that never comes is the fault of the check, so it must end before the run."""
+        deadline = time.monotonic() + self.seconds / 2
+        return call_before(lambda: deadline, lambda: model(request))
+
     def _wait_for(self, job: Job) -> int:
+        self.deadline = math.inf
+        (self.folder / "stack").unlink(missing_ok=True)
         process = PROCESSES.Process(target=do_job, args=[job], daemon=True)
         with BOOKKEEPING:
             process.start()
         self.pid = process.pid or 0
         try:
-            while True:
-                has_ended = multiprocessing.connection.wait([process.sentinel], 0.05)
-                size = sum((self.folder / name).stat().st_size for name in ("stdout", "stderr"))
-                if size > MAX_OUTPUT:
-                    raise Hopeless(f"expected it to print under {MAX_OUTPUT:,} bytes; got more")
-                if has_ended:
-                    break
+            self._watch(process.sentinel)
         finally:
             if sys.platform != "win32":
                 with contextlib.suppress(OSError):
@@ -161,7 +173,24 @@ class Lab:
             with BOOKKEEPING:
                 process.kill()
                 process.join()
+            self.deadline = time.monotonic() + self.seconds
         return process.exitcode or 0
+
+    def _watch(self, sentinel: int) -> None:
+        """The limits are kept here, since the file could switch off any in its own process."""
+        deadline = math.inf
+        has_ended = False
+        while not has_ended:
+            has_ended = bool(multiprocessing.connection.wait([sentinel], 0.05))
+            size = sum((self.folder / name).stat().st_size for name in ("stdout", "stderr"))
+            if size > MAX_OUTPUT:
+                raise Hopeless(f"expected it to print under {MAX_OUTPUT:,} bytes; got more")
+            if (self.folder / "stack").exists():  # the SDK is loaded, so the file's time runs
+                deadline = min(deadline, time.monotonic() + self.seconds)
+            if time.monotonic() > deadline and not has_ended:
+                line = re.search(r'agent[/\\][^/\\"]+", (line \d+)', self._read("stack"))
+                got = f"it was still going after {self.seconds:g} seconds"
+                raise Hopeless(f"expected it to end; {got}" + (f", at {line[1]}" if line else ""))
 
     def _read(self, name: str) -> str:
         return (self.folder / name).read_bytes().decode(errors="replace").replace("\r\n", "\n")

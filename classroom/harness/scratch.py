@@ -6,6 +6,7 @@ import re
 import shutil
 import sys
 import warnings
+from functools import lru_cache
 from pathlib import Path
 
 MADE_UP_KEY = "made-up-key-for-the-stand-in"
@@ -56,7 +57,8 @@ def files_beside(file: Path) -> list[Path]:
     new = [file]
     while new:
         for path in new:
-            names |= names_in(path) if path.suffix == ".py" or path == file else set()
+            if path.suffix == ".py" or path == file:
+                names |= names_in(path.read_bytes())
         new = [path for path in named(file.parent, names) if path not in [file, *found]]
         found += new
     return found
@@ -69,18 +71,22 @@ def named(folder: Path, names: set[str]) -> list[Path]:
         if path.name not in names or is_private or path.is_symlink():
             continue
         paths += named(path, names | {"__init__.py"}) if path.is_dir() else [path]
-    return paths
+    return [path for path in paths if path.is_file()]
 
 
-def names_in(file: Path) -> set[str]:
-    """The names that its imports and its strings could give to a file or a folder."""
+def parsed(source: str | bytes) -> ast.Module | None:
     try:
         with warnings.catch_warnings(record=True):
-            tree = ast.parse(file.read_bytes())
+            return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return set()  # a run will say what is wrong
+        return None  # a run will say what is wrong
+
+
+@lru_cache(1000)  # every check of a file asks again
+def names_in(source: bytes) -> set[str]:
+    """The names that its imports and its strings could give to a file or a folder."""
     names = set()
-    for node in ast.walk(tree):
+    for node in ast.walk(parsed(source) or ast.Pass()):
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             names.update(node.value.split("/"))
         elif isinstance(node, ast.alias | ast.ImportFrom):

@@ -12,13 +12,11 @@ from classroom.standin.rules import Json, blocks_of, plain_text
 class Request:
     body: Json
     headers: dict[str, str] = field(default_factory=dict)  # with their names in lower case
-    usage: Json = field(default_factory=dict)
+    usage: Json = field(default_factory=dict)  # its size in tokens
 
     @property
     def key(self) -> str:
-        return self.headers.get("x-api-key") or self.headers["authorization"].removeprefix(
-            "Bearer "
-        )
+        return self.headers.get("x-api-key") or self.headers["authorization"].split()[-1]
 
     @property
     def messages(self) -> list[Json]:

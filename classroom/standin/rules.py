@@ -73,10 +73,9 @@ def signature(past: str, thinking: str) -> str:
     return hashlib.sha256(json.dumps([past, thinking]).encode()).hexdigest()[:16]
 
 
-def sign(earlier: list[tuple[str, Json]], thinking: str) -> str:
-    """A new thinking block's signature, after these blocks."""
-    block = {"type": "thinking", "thinking": thinking}
-    return _signatures([*earlier, ("assistant", block)])[-1][1]
+def sign(body: Json, reply: list[Json]) -> str:
+    """The signature of the thinking block with which this part of a reply ends."""
+    return _signatures([*flatten(body), *(("assistant", block) for block in reply)])[-1][1]
 
 
 def _signatures(blocks: list[tuple[str, Json]]) -> list[tuple[Json, str]]:
@@ -116,6 +115,9 @@ def check_request(body: Json) -> None:
     require(body.get("model") and body.get("max_tokens"), "model and max_tokens are required")
     choice = body.get("tool_choice", {"type": "auto"})["type"]
     require(choice in ("auto", "none"), f"tool_choice {choice} is not supported")
+    thinking = body.get("thinking") or {"type": "adaptive"}
+    is_adaptive = thinking["type"] == "adaptive" and "budget_tokens" not in thinking
+    require(is_adaptive, "thinking cannot be disabled, or have a budget. Leave that field out.")
     tools = body.get("tools", [])
     require(isinstance(tools, list), "tools must be a list of tool definitions")
     for index, tool in enumerate(tools):

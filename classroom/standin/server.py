@@ -40,22 +40,23 @@ class StandIn(ThreadingHTTPServer):
         self.rejections.append(reason)
         return Failure(400, str(reason))
 
-    def answer(self, request: Request) -> Reply | Failure:
+    def answer(self, body: Json, headers: dict[str, str]) -> tuple[Json, Reply] | Failure:
+        """The message to send, and the reply from which it was made."""
         try:
-            rules.check_request(request.body)
+            rules.check_request(body)
         except rules.Rejected as reason:
             return self.reject(reason)
         except (LookupError, TypeError, AttributeError) as error:
             return self.reject(rules.Rejected(f"the request is malformed: {error!r}"))
-        request.usage = self.cache.charge(request.body)
+        request = Request(body, headers, self.cache.charge(body))
         self.requests.append(request)
         try:
             answer = self.model(request)
             if isinstance(answer, Failure):
                 return answer
-            json.dumps(as_reply(answer).content)  # what cannot be sent is the script's fault
-            return as_reply(answer)
-        except Exception as error:
+            reply = as_reply(answer)
+            return self.message(request, reply), reply
+        except Exception as error:  # a reply that cannot be sent is the script's fault too
             self.crashes.append(error)
             return Failure(400, f"the script stopped: {error}")
 
@@ -63,14 +64,13 @@ class StandIn(ThreadingHTTPServer):
         content = [dict(block) for block in reply.content]
         if self.thinks:
             content.insert(0, {"type": "thinking", "thinking": "(scripted)"})
-        if content and content[0]["type"] == "thinking":
-            content[0]["signature"] = rules.sign(
-                rules.flatten(request.body), content[0]["thinking"]
-            )
         calls = [block for block in content if block["type"] == "tool_use"]
         for call in calls:
             call.setdefault("id", f"toolu_{next(self.ids)}")
-        request.usage["output_tokens"] = sum(map(tokens, content))
+        for position, block in enumerate(content):
+            if block["type"] == "thinking":
+                block["signature"] = rules.sign(request.body, content[: position + 1])
+        usage = request.usage | {"output_tokens": sum(map(tokens, content))}
         return {
             "id": f"msg_{next(self.ids)}",
             "type": "message",
@@ -79,7 +79,7 @@ class StandIn(ThreadingHTTPServer):
             "content": content,
             "stop_reason": reply.stop_reason or ("tool_use" if calls else "end_turn"),
             "stop_sequence": None,
-            "usage": request.usage if reply.usage is None else reply.usage,
+            "usage": usage if reply.usage is None else reply.usage,
         }
 
 
@@ -101,11 +101,11 @@ class Handler(BaseHTTPRequestHandler):
             return self.fail(self.server.reject(rules.Lacking(path)))
         if path != "/v1/messages":
             return self.fail(Failure(404, f"no such path: {self.path}"))
-        request = Request(body, {name.lower(): value for name, value in self.headers.items()})
-        reply = self.server.answer(request)
-        if isinstance(reply, Failure):
-            return self.fail(reply)
-        message = self.server.message(request, reply)
+        headers = {name.lower(): value for name, value in self.headers.items()}
+        answer = self.server.answer(body, headers)
+        if isinstance(answer, Failure):
+            return self.fail(answer)
+        message, reply = answer
         if not body.get("stream"):
             return self.send(200, json.dumps(message))
         self.send(200, "", "text/event-stream")
