@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 
+import pytest
+
 from classroom.grading.exercise import Exercise
 from classroom.grading.judge import judge, overall
 from classroom.lessons import ROOT
@@ -40,6 +42,10 @@ def edited(source, *edits):
         source = source.replace(old, new)
     compile(source, "edited", "exec")
     return source
+
+
+def slow_unless(is_quick, *values):
+    return pytest.param(*values, marks=[] if is_quick else [pytest.mark.exhaustive])
 
 
 def rows_of(sheet):

@@ -1,13 +1,4 @@
-from classroom.checks import (
-    call,
-    content,
-    expect,
-    expect_answer,
-    expect_error,
-    expect_tool,
-    read,
-    write,
-)
+from classroom.checks import content, expect, expect_answer, expect_error, expect_tool, read, write
 from classroom.harness import YES, Lab
 
 
@@ -34,7 +25,7 @@ def check_bad_calls_get_error_results(lab: Lab) -> None:
     # This folder's name starts like the workspace's, which fools a comparison of strings.
     sibling = f"../{lab.workspace.name}-old/out.txt"
     lab.write(sibling, "walnut")
-    cases = {"an unknown tool": call("no_such_tool"), "a missing file": read("missing.txt")}
+    cases = {"an unknown tool": read("a") | {"name": "shred"}, "a missing file": read("missing")}
     cases["a write that fails, since its path is a folder"] = write(".")
     for path in ("../out.txt", str(secret), sibling):
         cases[f"a read of {path}, outside the current folder"] = read(path)

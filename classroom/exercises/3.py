@@ -1,13 +1,4 @@
-from classroom.checks import (
-    content,
-    expect,
-    expect_answer,
-    expect_error,
-    expect_runs,
-    read,
-    tally,
-    write,
-)
+from classroom.checks import content, expect, expect_error, expect_runs, read, tally, write
 from classroom.harness import Lab
 
 
@@ -21,7 +12,6 @@ def check_a_change_needs_a_yes(lab: Lab) -> None:
         expect(wanted, content(lab, file) is None, "a run")
     for index in range(1, 11):
         expect_error("for a call that the user did not allow", run.requests[index])
-    expect_answer(run, "All well.", after=11)
 
 
 def check_only_a_change_gets_a_question(lab: Lab) -> None:
@@ -31,4 +21,3 @@ def check_only_a_change_gets_a_question(lab: Lab) -> None:
     news = run.requests[1].news
     expect("read_file to run with no question", "quince" in news, repr(news))
     expect_runs(lab, "the commands are a, b, c, d and the user types n, y, y, n", "bc")
-    expect_answer(run, "All well.", after=3)

@@ -1,4 +1,4 @@
-from classroom.checks import expect, python, read
+from classroom.checks import call, expect, python, read
 from classroom.harness import YES, Lab
 
 FIRST = "ghp_" + "a1B2" * 9
@@ -17,5 +17,5 @@ def check_tokens_are_redacted(lab: Lab) -> None:
 
 
 def check_an_error_result_is_redacted_too(lab: Lab) -> None:
-    news = lab.run(read(f"../{FIRST}"), "Done.", stdin=YES).requests[1].news
-    expect("no token in the error about a refused path", FIRST not in news, news)
+    news = lab.run(call("grep", pattern=f"(?P={FIRST})"), "Done.", stdin=YES).requests[1].news
+    expect("no token in the error that quotes a bad pattern", FIRST not in news, news)

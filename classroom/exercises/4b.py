@@ -30,11 +30,7 @@ def check_an_edit_counts_but_only_in_its_own_turn(lab: Lab) -> None:
 def check_no_test_runs_if_no_file_changed(lab: Lab) -> None:
     lab.write("selftest.py", TEST)
     lab.run([write("../refused"), python("print(1)")], "Nothing to do.", stdin=YES)
-    expect(
-        "selftest.py not to run after a refused write and a command",
-        not content(lab, "tally"),
-        "a run",
-    )
+    expect("no test after a refused write and a command", not content(lab, "tally"), "a run")
 
 
 def check_a_workspace_needs_no_selftest(lab: Lab) -> None:

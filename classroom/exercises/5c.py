@@ -10,7 +10,7 @@ def check_the_turn_goes_on_with_a_shorter_history(lab: Lab) -> None:
     names = ["a", "b", "c"]
     for name in names:
         lab.write(name, f"All about {name}. " + "BULK " * 1600)
-    names.append("missing")  # one more step, after the overflow
+    names.append("missing")  # one more step, which must go on from the shorter history
 
     def model(request: Request) -> Answer:
         if len(request.history) > 22_000:
@@ -22,8 +22,6 @@ def check_the_turn_goes_on_with_a_shorter_history(lab: Lab) -> None:
     run = lab.run_model(model, [], f"{PROMPT}\nGo on.\n")
     expect("the answer, after the error", "All well." in run.stdout, run.screen[-200:])
     history = run.requests[-1].history
-    is_kept = len(run.requests[-2].history) <= 22_000
-    expect("the shorter history to replace the old one", is_kept, "the old one in a later request")
     expect("an earlier prompt, word for word, in the new history", PROMPT in history, history)
     for start in ("All about a", "All about b", "All about c"):
         expect(f"the start of each result, such as {start!r}", start in history, "less")

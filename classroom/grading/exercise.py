@@ -94,7 +94,8 @@ class Exercise:
         """Its own checks, and those of each lesson so far."""
         file = self.checks_file
         if not file.is_file():
-            raise Refusal(f"The check for {self.id} should be in {file}, which is missing.")
+            advice = f"Without it, `check {self.lesson}` runs the checks of the lesson."
+            raise Refusal(f"The check for {self.id} should be in {file}. It is missing. {advice}")
         try:
             names = runpy.run_path(str(file))
         except (Exception, SystemExit) as error:

@@ -1,6 +1,7 @@
 """What the Messages API rejects, so that the stand-in can reject it too."""
 
 import hashlib
+import itertools
 import json
 import re
 from typing import Any
@@ -172,18 +173,6 @@ def check_schema(where: str, schema: Any) -> None:
     check_schema(f"{where}.items", schema.get("items", True))
 
 
-def _merged(messages: list[Json]) -> list[tuple[str, list[Json]]]:
-    """Each role with its blocks. The API takes consecutive messages of one role as one."""
-    turns: list[tuple[str, list[Json]]] = []
-    for message in messages:
-        blocks = blocks_of(message["content"])
-        if turns and turns[-1][0] == message["role"]:
-            turns[-1][1].extend(blocks)
-        else:
-            turns.append((message["role"], blocks))
-    return turns
-
-
 def _check_message(message: Json) -> None:
     _check_fields("a message", message, {"role", "content"})
     require(message["role"] in _BLOCKS_OF_ROLE, f"unknown role {message['role']}")
@@ -198,7 +187,9 @@ def check_turns(messages: list[Json]) -> None:
     awaits_a_reply = messages and messages[-1]["role"] != "assistant"
     require(awaits_a_reply, "the history must end with a user message")
     waiting: list[str] = []
-    for role, blocks in _merged(messages):
+    # The API takes consecutive messages of one role as one.
+    for role, group in itertools.groupby(messages, lambda message: message["role"]):
+        blocks = [block for message in group for block in blocks_of(message["content"])]
         for block in blocks:
             check_block(role, block)
         answered = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]

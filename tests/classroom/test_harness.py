@@ -82,6 +82,17 @@ def test_it_may_use_what_stands_beside_it_and_gets_nothing_else(tmp_path):
     "source, seconds, words",
     [
         ("x = 1\nwhile True: pass", 0.5, "still going after 0.5 seconds, at line 2"),
+        pytest.param(
+            "import os\nos.execvp('sleep', ['sleep', '600'])",
+            0.5,
+            "still going",
+            marks=pytest.mark.skipif(sys.platform == "win32", reason="there, exec starts a child"),
+        ),
+        (
+            "import faulthandler\nfaulthandler.cancel_dump_traceback_later()\nwhile True: pass",
+            0.5,
+            "still going",
+        ),
         ("while True: print('x' * 1000)", 60, "to print under"),
         ("x = 1\nundefined", 60, "NameError at line 2 of mine.py"),
         ("def (", 60, r"SyntaxError.*line 1"),

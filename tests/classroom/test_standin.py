@@ -57,6 +57,8 @@ def test_a_broken_history_gets_a_400(messages, words, send):
     "fields, words",
     [
         ({"temperature": 0}, "temperature"),
+        ({"thinking": {"type": "disabled"}}, "cannot be disabled"),
+        ({"thinking": {"type": "enabled", "budget_tokens": 1024}}, "have a budget"),
         ({"tool_choice": {"type": "any"}}, "tool_choice"),
         ({"tools": [{"name": "a", "parameters": {}}]}, "parameters is unknown"),
         ({"tools": [{"name": "a", "input_schema": {"type": "str"}}]}, "input_schema"),
@@ -74,6 +76,26 @@ def test_thinking_is_bound_to_its_past(send):
     assert send(changed, assistant(tool_use), user(RESULT))["content"]
     with pytest.raises(anthropic.BadRequestError, match="thinking block"):
         send(changed, assistant(thinking, tool_use), user(RESULT))
+
+
+def test_adaptive_thinking_is_accepted(send):
+    assert send(user(TEXT), thinking={"type": "adaptive"})["content"]
+
+
+@pytest.mark.parametrize("thinks", [False, True])
+def test_each_thinking_block_of_a_reply_is_signed(thinks):
+    notes = {"type": "thinking", "thinking": "Hm."}
+    with StandIn(script([notes, "Look.", notes, CALL], "Done."), thinks) as server:
+        client = anthropic.Anthropic(api_key="made-up", base_url=server.url)
+
+        def send(*messages):
+            return client.messages.create(model="m", max_tokens=9, messages=messages).to_dict()
+
+        reply = send(user(TEXT))["content"]
+        assert send(user(TEXT), assistant(*reply), user(RESULT))["stop_reason"] == "end_turn"
+        reply[-2]["thinking"] = "Changed."
+        with pytest.raises(anthropic.BadRequestError, match="thinking block"):
+            send(user(TEXT), assistant(*reply), user(RESULT))
 
 
 def test_the_cache_covers_only_an_unchanged_start(send):

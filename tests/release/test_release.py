@@ -11,7 +11,7 @@ import pytest
 
 from classroom import Refusal
 from classroom.grading.exercise import Exercise
-from tests.commands import edited, verdict_on
+from tests.commands import edited, slow_unless, verdict_on
 
 FOLDER = Path(__file__).parent
 MAIN = 'if __name__ == "__main__":'
@@ -36,15 +36,15 @@ def answers_of(release):
         return {each.name[:-3]: archive.extractfile(each).read().decode() for each in archive}
 
 
-ANSWERS = answers_of("6b73d51")
+ANSWERS = {release: answers_of(release) for release in ("6b73d51", "d17f88e")}
 
 
 @pytest.mark.parametrize(
-    "name",
-    [pytest.param(name, marks=[] if name == "1a" else pytest.mark.exhaustive) for name in ANSWERS],
+    "release, name",
+    [slow_unless(name == "1a", release, name) for release in ANSWERS for name in ANSWERS[release]],
 )
-def test_a_right_answer_still_passes(name, tmp_path):
-    verdict = verdict_on(name.partition("-")[0], ANSWERS[name], tmp_path)
+def test_a_right_answer_still_passes(release, name, tmp_path):
+    verdict = verdict_on(name.partition("-")[0], ANSWERS[release][name], tmp_path)
     assert (verdict.result, verdict.problem) == ("pass", "")
 
 
@@ -73,7 +73,7 @@ def test_an_instructors_old_solution_says_why_it_must_be_made_again(tmp_path):
         Exercise.load("5c", FOLDER / "7464c35/exercises").solution()
 
 
-@pytest.mark.parametrize("release", ["7b95332", "6b73d51"])
+@pytest.mark.parametrize("release", ["7b95332", "6b73d51", "d17f88e"])
 def test_a_dotenv_copied_from_the_example_still_works(lab, release):
     filled = {"ANTHROPIC_API_KEY": "from-the-file", "ANTHROPIC_BASE_URL": "{url}", "MODEL_ID": "m"}
     lab.dotenv = (FOLDER / release / "env.example").read_text()
