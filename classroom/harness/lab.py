@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from classroom.harness import scratch
+from classroom.harness.caught import compile_with_notes
 from classroom.harness.clock import call_before
 from classroom.harness.launch import Job, do_job
 from classroom.standin.messages import Answer, Model, Request, script
@@ -129,8 +130,9 @@ class Lab:
             (self.folder / name).write_bytes(b"")
         with StandIn(lambda request: self._ask(model, request), self.thinks) as server:
             words = [args] if isinstance(args, str) else list(args)
-            environment = self.environment(server.url)
-            job = Job(self.file, words, self.workspace, environment, self.folder, self.seconds)
+            variables = self.environment(server.url)
+            code = compile_with_notes(self.file.read_bytes())
+            job = Job(self.file, words, self.workspace, variables, self.folder, self.seconds, code)
             status = self._wait_for(job)
         self.caught |= json.loads(self._read("caught") or "{}")
         for reason in server.rejections:

@@ -1,8 +1,6 @@
 """Turns this process into `python FILE`."""
 
-import ast
 import atexit
-import builtins
 import faulthandler
 import gc
 import io
@@ -10,12 +8,12 @@ import json
 import os
 import signal
 import sys
-import traceback
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from classroom.harness import scratch
+from classroom.harness.caught import load, origin
 
 MAX_MEMORY = 2**30
 
@@ -30,6 +28,7 @@ class Job:
     environment: dict[str, str]
     folder: Path
     seconds: float
+    code: bytes | None
 
 
 def isolate(file: Path, environment: dict[str, str]) -> None:
@@ -46,9 +45,7 @@ def isolate(file: Path, environment: dict[str, str]) -> None:
     dotenv.main.find_dotenv = find_dotenv
 
 
-def run_as_main(
-    file: Path, args: list[str], workspace: Path, tree: ast.Module | None = None
-) -> int:
+def run_as_main(file: Path, args: list[str], workspace: Path, code: CodeType | None = None) -> int:
     """Run the file, and return its exit status."""
     os.chdir(workspace)
     sys.argv = [str(file), *args]
@@ -57,7 +54,7 @@ def run_as_main(
     module = sys.modules["__main__"] = ModuleType("__main__")
     module.__file__ = str(file)
     try:
-        exec(compile(tree or file.read_bytes(), file, "exec"), vars(module))
+        exec(code or compile(file.read_bytes(), file, "exec"), vars(module))
     except SystemExit as ending:
         if isinstance(ending.code, int | None):
             return ending.code or 0
@@ -88,8 +85,9 @@ def do_job(job: Job) -> None:
     stack = os.open(job.folder / "stack", os.O_WRONLY | os.O_CREAT)
     faulthandler.dump_traceback_later(0.8 * job.seconds, file=stack)  # to name a line that hangs
     caught: dict[str, str] = {}
+    code = load(job.code, job.file, caught) if job.code else None
     try:
-        status = run_as_main(job.file, job.args, job.workspace, noting(caught, job.file))
+        status = run_as_main(job.file, job.args, job.workspace, code)
     except BaseException as error:  # the file may raise whatever it likes
         (job.folder / "crash").write_text(located(error, job.file), "utf-8", "replace")
         status = 1
@@ -99,32 +97,10 @@ def do_job(job: Job) -> None:
     sys.exit(status)
 
 
-def noting(caught: dict[str, str], file: Path) -> ast.Module:
-    """The file's code, in which each `except` first notes what it has caught."""
-
-    def note() -> None:
-        if (error := sys.exc_info()[1]) and len(caught) < 1000:
-            caught[str(error)[:60]] = origin(error, file)
-
-    vars(builtins)["_note_exception"] = note
-    tree = ast.parse(file.read_bytes(), file)
-    for node in ast.walk(tree):
-        if isinstance(node, ast.ExceptHandler):
-            node.body.insert(0, ast.parse("_note_exception()").body[0])
-    return tree
-
-
 def redirect(descriptor: int, path: Path, mode: str) -> io.TextIOWrapper:
     with open(path, mode) as file:
         os.dup2(file.fileno(), descriptor)
     return open(descriptor, mode[0], encoding="utf-8", closefd=False)  # type: ignore[return-value]
-
-
-def origin(error: BaseException, file: Path) -> str:
-    """The exception's class, and the innermost line of that file on its way."""
-    frames = traceback.walk_tb(error.__traceback__)
-    lines = [line for frame, line in frames if frame.f_code.co_filename == str(file)]
-    return type(error).__name__ + (f" at line {lines[-1]} of {file.name}" if lines else "")
 
 
 def located(error: BaseException, file: Path) -> str:
