@@ -56,7 +56,7 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
         if not calls:
             return text
         results: list[Json] = []
-        messages.append({"role": "user", "content": results})  # first, so that Ctrl-C loses none
+        messages.append({"role": "user", "content": results})  # filled below, so Ctrl-C loses none
         show(text)
         for call in calls:
             results.append(run_tool(call, agent))

@@ -61,7 +61,7 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
         if not calls:
             return text
         results: list[Json] = []
-        messages.append({"role": "user", "content": results})  # first, so that Ctrl-C loses none
+        messages.append({"role": "user", "content": results})  # filled below, so Ctrl-C loses none
         show(text)
         for call in calls:
             results.append(run_tool(call, agent))
@@ -340,7 +340,7 @@ def kill(shell_id: int) -> None:
 
 @beta_tool
 def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
-    """Read up to `limit` numbered lines, from the line `offset`. A bad UTF-8 byte is \\xNN."""
+    """Read up to `limit` numbered lines, from the line `offset`. Non-UTF-8 shows as \\xNN."""
     page = ""
     for line_number, line in lines_of(resolve(path)):
         is_full = line_number >= offset + limit or len(page + line) > 20_000
@@ -401,7 +401,7 @@ def grep(pattern: str, path: str = ".") -> str:
     regex = re.compile(pattern)
     place = resolve(path).relative_to(WORKSPACE)
     hits = []
-    long_lines = []  # to search one could take minutes. They are named last, and crowd out no hit
+    long_lines = []  # a search in such a line could take minutes, so they are only listed, last
     for file in [str(place)] if place.is_file() else sorted(files_under(place)):
         with suppress(ValueError, OSError):  # it is no text, or cannot be read
             for line_number, line in lines_of(file):

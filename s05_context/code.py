@@ -52,9 +52,9 @@ class Agent:
     mode: str = "ask"
     work: list[Json] = field(default_factory=list)  # calls and their results, since its last answer
     sent_back: int = 0  # the answers of this turn that a hook rejected
-    session_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])  # names its trace
+    session_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])  # names its log file
     traced: list[Json] = field(default_factory=list)  # the messages of the last request
-    prompts: list[str] = field(default_factory=list)  # each prompt, and each no, word for word
+    prompts: list[str] = field(default_factory=list)  # the user's own words: prompts and denials
     context_size: int = 0  # tokens in the history
     context_budget: int = 128_000
 
@@ -75,7 +75,7 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
                 continue
             return text
         results: list[Json] = []
-        messages.append({"role": "user", "content": results})  # first, so that Ctrl-C loses none
+        messages.append({"role": "user", "content": results})  # filled below, so Ctrl-C loses none
         show(text)
         for call in calls:
             results.append(run_tool(call, agent))
@@ -116,7 +116,7 @@ def calls_in(content: list[Json]) -> list[Json]:
 
 def run_tool(call: Json, agent: Agent) -> Json:
     show(f"> {call['name']}")
-    result = tool_result(call, "Interrupted. It may have run.", is_error=True)  # until it has ended
+    result = tool_result(call, "Interrupted. It may have run.", is_error=True)  # in case of Ctrl-C
     try:
         show(describe(call["input"]))
         if call["name"] not in agent.tools:
@@ -379,7 +379,7 @@ def kill(shell_id: int) -> None:
 
 @beta_tool
 def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
-    """Read up to `limit` numbered lines, from the line `offset`. A bad UTF-8 byte is \\xNN."""
+    """Read up to `limit` numbered lines, from the line `offset`. Non-UTF-8 shows as \\xNN."""
     page = ""
     for line_number, line in lines_of(resolve(path)):
         is_full = line_number >= offset + limit or len(page + line) > 20_000
@@ -440,7 +440,7 @@ def grep(pattern: str, path: str = ".") -> str:
     regex = re.compile(pattern)
     place = resolve(path).relative_to(WORKSPACE)
     hits = []
-    long_lines = []  # to search one could take minutes. They are named last, and crowd out no hit
+    long_lines = []  # a search in such a line could take minutes, so they are only listed, last
     for file in [str(place)] if place.is_file() else sorted(files_under(place)):
         with suppress(ValueError, OSError):  # it is no text, or cannot be read
             for line_number, line in lines_of(file):
@@ -561,7 +561,7 @@ def check_permission(agent: Agent, call: Json) -> str | None:
 
 # A hook returns None, which changes nothing, or a text. Its event says what that text is for.
 HOOKS: dict[str, list[Callable[..., str | None]]] = {
-    "UserPromptSubmit": [],  # (agent, prompt) -> text to add
+    "UserPromptSubmit": [],  # (agent, prompt) -> text to add. run_turn calls these
     "PostModelCall": [],  # (agent, request, reply)
     "PreToolUse": [],  # (agent, call) -> an objection: why the call may not run
     "PostToolUse": [],  # (agent, call, result) -> a new text for the result
@@ -662,9 +662,9 @@ def note_size(agent: Agent, request: Json, reply: Json) -> None:
 
 
 def compact(messages: list[Json], agent: Agent) -> None:
-    """Replace the history with a summary, and with the user's own words."""
-    share_of_prompts = len(str(agent.prompts)) / len(str(messages))
-    if share_of_prompts > 0.5:  # they stay in any case, so a summary would save too little
+    """Replace the history with a summary, and with the user's words, which run_turn has kept."""
+    prompts_fraction = len(str(agent.prompts)) / len(str(messages))
+    if prompts_fraction > 0.5:  # they stay in any case, so a summary would save too little
         return
     summary = summarise(messages, agent)
     if not summary:

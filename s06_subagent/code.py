@@ -54,14 +54,14 @@ class Agent:
     mode: str = "ask"
     work: list[Json] = field(default_factory=list)  # calls and their results, since its last answer
     sent_back: int = 0  # the answers of this turn that a hook rejected
-    session_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])  # names its trace
+    session_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])  # names its log file
     traced: list[Json] = field(default_factory=list)  # the messages of the last request
-    prompts: list[str] = field(default_factory=list)  # each prompt, and each no, word for word
+    prompts: list[str] = field(default_factory=list)  # the user's own words: prompts and denials
     context_size: int = 0  # tokens in the history
     context_budget: int = 128_000
-    model: str = "main"
+    model: str = "main"  # or "light", a cheaper one
     tokens_used: int = 0  # in all requests together, without those read from the cache
-    token_budget: int | None = None
+    token_budget: int | None = None  # a limit on tokens_used
     contract: Any = None  # the shape that its answer must have
 
 
@@ -81,7 +81,7 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
                 continue
             return text
         results: list[Json] = []
-        messages.append({"role": "user", "content": results})  # first, so that Ctrl-C loses none
+        messages.append({"role": "user", "content": results})  # filled below, so Ctrl-C loses none
         show(text)
         for call in calls:
             results.append(run_tool(call, agent))
@@ -124,7 +124,7 @@ def calls_in(content: list[Json]) -> list[Json]:
 
 def run_tool(call: Json, agent: Agent) -> Json:
     show(f"{'>' if agent is MAIN else '[sub]'} {call['name']}")
-    result = tool_result(call, "Interrupted. It may have run.", is_error=True)  # until it has ended
+    result = tool_result(call, "Interrupted. It may have run.", is_error=True)  # in case of Ctrl-C
     try:
         show(describe(call["input"]))
         if call["name"] not in agent.tools:
@@ -391,7 +391,7 @@ def kill(shell_id: int) -> None:
 
 @beta_tool
 def read_file(path: str, offset: int = 1, limit: int = 2000) -> str:
-    """Read up to `limit` numbered lines, from the line `offset`. A bad UTF-8 byte is \\xNN."""
+    """Read up to `limit` numbered lines, from the line `offset`. Non-UTF-8 shows as \\xNN."""
     page = ""
     for line_number, line in lines_of(resolve(path)):
         is_full = line_number >= offset + limit or len(page + line) > 20_000
@@ -452,7 +452,7 @@ def grep(pattern: str, path: str = ".") -> str:
     regex = re.compile(pattern)
     place = resolve(path).relative_to(WORKSPACE)
     hits = []
-    long_lines = []  # to search one could take minutes. They are named last, and crowd out no hit
+    long_lines = []  # a search in such a line could take minutes, so they are only listed, last
     for file in [str(place)] if place.is_file() else sorted(files_under(place)):
         with suppress(ValueError, OSError):  # it is no text, or cannot be read
             for line_number, line in lines_of(file):
@@ -573,7 +573,7 @@ def check_permission(agent: Agent, call: Json) -> str | None:
 
 # A hook returns None, which changes nothing, or a text. Its event says what that text is for.
 HOOKS: dict[str, list[Callable[..., str | None]]] = {
-    "UserPromptSubmit": [],  # (agent, prompt) -> text to add
+    "UserPromptSubmit": [],  # (agent, prompt) -> text to add. run_turn calls these
     "PostModelCall": [],  # (agent, request, reply)
     "PreToolUse": [],  # (agent, call) -> an objection: why the call may not run
     "PostToolUse": [],  # (agent, call, result) -> a new text for the result
@@ -676,11 +676,11 @@ def note_size(agent: Agent, request: Json, reply: Json) -> None:
 
 
 def compact(messages: list[Json], agent: Agent) -> None:
-    """Replace the history with a summary, and with the user's own words."""
-    share_of_prompts = len(str(agent.prompts)) / len(str(messages))
-    if share_of_prompts > 0.5:  # they stay in any case, so a summary would save too little
+    """Replace the history with a summary, and with the user's words, which run_turn has kept."""
+    prompts_fraction = len(str(agent.prompts)) / len(str(messages))
+    if prompts_fraction > 0.5:  # they stay in any case, so a summary would save too little
         return
-    summary = shorten(messages) if agent.token_budget else summarise(messages, agent)
+    summary = shorten(messages, agent) if agent.token_budget else summarise(messages, agent)
     if not summary:
         show("[No summary came back, so the history stays]")
         return
@@ -743,9 +743,9 @@ def run_subagent(prompt: str, profile: Profile = GENERAL) -> str:
     child.prompts = [prompt]
     if child.mode != "read-only":
         child.mode = MAIN.mode  # it may do only what its parent may
-    with watched(child):
+    with watched(child):  # it reports the child's start and end
         answer = agent_loop(messages, child) or "(no summary)"
-        return hand_over(answer, child)
+        return hand_over(answer, child)  # it adds the user's denials, if there are any
 
 
 @beta_tool
@@ -753,7 +753,7 @@ def task(
     prompt: str,
     subagent_type: Literal["general", "explore"] = "general",
     model: Literal["main", "light"] | None = None,
-    description: str = "",
+    description: str = "",  # a title for the job
 ) -> str:
     """Hand a job to a subagent, and get back only its final answer.
 
@@ -774,13 +774,13 @@ TOOLS["task"] = task
 READ_ONLY_TOOLS.add("task")  # it changes nothing itself, and each call of its child is checked
 
 
-# ---- 6, details: the parent learns of each no and of a child's failure; the light model ----
+# ---- 6, details: the parent learns of a denial or a child's failure; the light model ----
 
 
 def hand_over(answer: str, child: Agent) -> str:
     if child.contract:
         answer = json.dumps(report_in(answer, child), ensure_ascii=False)
-    return "\n".join([answer, *child.prompts[1:]])  # each no, which the child may not mention
+    return "\n".join([answer, *child.prompts[1:]])  # the child may not mention a denial
 
 
 @contextmanager
@@ -800,7 +800,7 @@ def watched(child: Agent) -> Iterator[None]:
         kind = RuntimeError if isinstance(error, Exception) else type(error)  # Ctrl-C stays Ctrl-C
         raise kind("\n".join([ending, *changes_in(child.work), *child.prompts[1:]])) from error
     finally:
-        MAIN.prompts += child.prompts[1:]  # each no of the user's
+        MAIN.prompts += child.prompts[1:]  # the user's denials
         MAIN.work += child.work  # for the parent's hooks, and not for its model
         used = Counter(call["name"] for call in child.work)
         totals = {"terminal_reason": ending, "tool_usage": used, "token_usage": child.tokens_used}
@@ -863,15 +863,15 @@ VERIFICATION = replace(
 PROFILES["explore"] = EXPLORE
 
 
-def shorten(messages: list[Json]) -> str:
+def shorten(messages: list[Json], agent: Agent) -> str:
     """A child with a token budget spends none of it on a summary. Its older messages are cut."""
-    older = ""
-    for message in messages[:-1]:
+    older = clip(messages[0]["content"], agent.context_budget)  # it may hold an earlier compaction
+    for message in messages[1:-1]:
         content = message["content"]
         if message["role"] == "assistant":
-            content = [text_of(content), *calls_in(content)]  # no thinking: its signature is long
-        older += f"{clip(str(content), 1000)}\n"
-    return f"{older}{messages[-1]}"
+            content = [text_of(content), *calls_in(content)]  # without its thinking blocks
+        older += f"\n{clip(str(content), 1000)}"
+    return f"{older}\n{messages[-1]}"
 
 
 def report_in(answer: str, child: Agent) -> Json:
@@ -894,7 +894,7 @@ def check_contract(agent: Agent, answer: str) -> str | None:
 
 
 def verify_work(agent: Agent, answer: str) -> str | None:
-    """A Stop hook: if the turn may have changed something, a child checks the answer."""
+    """If the turn tried a change, a child checks the answer. main registers this Stop hook."""
     work = changes_in(agent.work)
     if agent is not MAIN or not work:
         return None

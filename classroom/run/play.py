@@ -15,6 +15,7 @@ HELP = r"""You are the model. Type each reply on one line:
   bash echo hello                   a call of a tool that needs only one argument
   TOOL name=a other="x\n"           a call of any tool; in "double quotes", \n is a new line
   bash pwd +                        a + at the end adds your next line to the same reply
+  error prompt is too long          the server rejects the request, with the status 400
   say bash is a shell               an answer that starts with the name of a tool
   !rm_rf path=x                     a wrong call, sent as it is, to see what the agent does
 The tools really run. When the agent asks for a prompt or a permission, you are the user.
@@ -53,6 +54,8 @@ class Player:
             if not (line := sys.stdin.readline()):
                 return Failure(410, "your input ended before you gave a reply")
             line = line.strip()
+            if line.startswith("error "):
+                return Failure(400, line.removeprefix("error "))
             try:
                 parts.append(parse(line.removesuffix(" +").strip(), request.body.get("tools", [])))
             except Typo as typo:

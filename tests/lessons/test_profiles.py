@@ -132,3 +132,12 @@ def test_no_job_leaves_anything_in_its_profile(lab):
     add_code(lab, "register_hook('Stop', lambda *_: print(EXPLORE.work, EXPLORE.prompts))")
     run = lab.run(explore(), LOOK, report(), "Done.")
     assert run.stdout == "[] []\n[] []\nDone.\n"
+
+
+def test_an_explorers_second_compaction_keeps_what_its_first_one_kept(lab):
+    for name in "abc":
+        lab.write(name, f"All about {name}. " + "." * 2000)
+    reads = [read("a"), read("b"), costing(read("c"), input=70_000), costing(LOOK, input=70_000)]
+    run = lab.run(explore(), *reads, report(), "Done.")
+    assert run.stderr.count("[Compacted") == 2
+    assert all(f"All about {name}." in run.requests[5].news for name in "abc")
