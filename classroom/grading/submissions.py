@@ -13,6 +13,7 @@ from classroom.harness.scratch import files_beside, names_in, parsed
 from classroom.lessons import NAMES
 
 CLUTTER = re.compile(r"\..*|__MACOSX|__pycache__|venv|Thumbs\.db|desktop\.ini")
+ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".gz", ".tgz")  # one may hold another student's code
 README = re.compile(r"(?i)(readme|licen[cs]e|requirements)(\.md|\.txt|\.rst)?")
 
 
@@ -44,7 +45,8 @@ def among(paths: list[Path], in_subfolder: bool = False) -> list[Path]:
     owners = {path.name.removesuffix(".txt")[:-3] for path in code}  # ada.pdf goes with ada.py
     for path in [path for path in paths if not rows[path]]:
         is_used = any(each.is_relative_to(path) for each in used)
-        if is_one_students or is_used or path.stem in owners or README.fullmatch(path.name):
+        is_extra = is_one_students and path.suffix.lower() not in ARCHIVES
+        if is_extra or is_used or path.stem in owners or README.fullmatch(path.name):
             say(f"No row for {path}: it only goes with the code beside it.")
         else:
             rows[path] = inside(path) or [path]

@@ -207,6 +207,7 @@ def hand_in(folder, names):
     [
         ("ada.py bo.zip cy.pdf di/ ed/a.ipynb", "ada.py bo.zip cy.pdf di ed/a.ipynb"),
         ("ada.zip bo.zip", "ada.zip bo.zip"),
+        ("late/ada.py late/bo.zip", "late/ada.py late/bo.zip"),
         ("monday/ada.zip monday/bo.zip", "monday/ada.zip monday/bo.zip"),
         ("am/ada.py am/bo.py am/cy.pdf", "am/ada.py am/bo.py am/cy.pdf"),
         ("am/ada/a.py am/bo/a.pdf", "am/ada/a.py am/bo/a.pdf"),
