@@ -20,7 +20,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
 from pathlib import Path
@@ -48,6 +48,7 @@ class Agent:
     system: str  # instructions that go with every request
     tools: dict[str, Any]  # from a tool's name to the tool
     max_steps: int = 100  # requests for one prompt
+    denials: list[str] = field(default_factory=list)  # what the user typed in place of a yes
 
 
 def agent_loop(messages: list[Json], agent: Agent) -> str:
@@ -65,6 +66,7 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
         show(text)
         for call in calls:
             results.append(run_tool(call, agent))
+        results += new_denials(agent)  # as the user's own text
     problem = f"{agent.name} stopped after {agent.max_steps} turns without a final answer."
     raise RuntimeError(problem)
 
@@ -83,7 +85,7 @@ def call_model(messages: list[Json], agent: Agent) -> list[Json]:
         show(f"({agent.name} is waiting for a reply)")
     reply = client.messages.create(**request).to_dict()
     content = reply.get("content") or []  # some servers send null, or a blank text
-    if reply.get("stop_reason") not in ("end_turn", "tool_use"):  # half a command must not run
+    if reply.get("stop_reason") not in ("end_turn", "tool_use"):  # it may hold half a command
         details = f"{reply.get('stop_details') or reply.get('error') or ''} {text_of(content)}"
         raise RuntimeError(f"Unfinished reply ({reply.get('stop_reason')}): {details.strip()}")
     return [block for block in content if block["type"] != "text" or block["text"].strip()]
@@ -103,7 +105,7 @@ def run_tool(call: Json, agent: Agent) -> Json:
         show(describe(call["input"]))
         if call["name"] not in agent.tools:
             raise ValueError(f"there is no such tool. Use one of: {', '.join(agent.tools)}.")
-        if denial := ask_user(call):
+        if denial := ask_user(agent, call):
             raise PermissionError(denial)
         result = tool_result(call, agent.tools[call["name"]].call(call["input"]))
     except Exception as error:  # the model reads the error, and can try something else
@@ -124,14 +126,15 @@ def bash(command: str) -> str:
     return run_within_limits(command)
 
 
-def ask_user(call: Json) -> str | None:
-    """Ask whether a call may run, and return the user's denial, if there is one."""
+def ask_user(agent: Agent, call: Json) -> str | None:
+    """Return None if the call may run. If not, return a denial: a text that says why."""
     forget_early_keys()
     print(f"Allow {call['name']}? [y/N, or say why not] ", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline().strip()
     if answer.lower() in ("y", "yes"):
-        return None  # no denial
-    return f'denied by the user, who said "{answer or "no"}". Respect that, and report it.'
+        return None
+    agent.denials.append(f"(I denied a call of {call['name']}: {answer or 'no'})")
+    return "denied by the user. Respect that, and report it."
 
 
 SYSTEM = "You are a coding agent. Look before you answer, use relative paths, and answer briefly."
@@ -172,6 +175,8 @@ def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
             show("Your prompt got no complete reply, and was not kept.")
         elif len(messages) > 1 and messages[-2]["role"] == "assistant":
             answer_open_calls(calls_in(messages[-2]["content"]), messages[-1]["content"], cause)
+            if agent.denials:
+                messages[-1]["content"] += new_denials(agent)
         show(f"[The turn ended early] {clip(cause, 1000)}")
         return False
 
@@ -181,6 +186,13 @@ def answer_open_calls(calls: list[Json], results: list[Json], cause: str) -> Non
     for position, call in enumerate(calls[len(results) :]):
         text = f"Interrupted. It may have run. {cause}" if position == 0 else "Not run."
         results.append(tool_result(call, clip(text, 30_000), is_error=True))
+
+
+def new_denials(agent: Agent) -> list[Json]:
+    """A model distrusts a result that quotes the user. So those words follow the results."""
+    blocks = [{"type": "text", "text": denial} for denial in agent.denials]
+    agent.denials = []
+    return blocks
 
 
 def clip(text: str, limit: int) -> str:
@@ -219,7 +231,7 @@ def connect(server: str) -> Any:
     if url != os.getenv("ANTHROPIC_BASE_URL", ""):
         os.environ.pop("ANTHROPIC_CUSTOM_HEADERS", None)  # the SDK would send them to any server
     url = url.rstrip("/").removesuffix("/v1") or "https://api.anthropic.com"
-    try:
+    try:  # with its default timeout, the SDK would refuse a large MAX_TOKENS
         http = anthropic.DefaultHttpxClient(timeout=anthropic.Timeout(600, connect=6))
     except (ImportError, ValueError) as error:
         sys.exit(f"Unset ALL_PROXY and HTTPS_PROXY, or give them an http:// address. {error}")
@@ -294,7 +306,7 @@ def run_within_limits(command: str) -> str:
     if sys.platform == "win32" and "\n" in command.strip():
         raise ValueError("cmd.exe would run only the first line. Write a script, and run that.")
     env = {name: value for name, value in os.environ.items() if not IS_KEY.fullmatch(name)}
-    env["GIT_EDITOR"] = "false"
+    env.update(GIT_EDITOR="false", PYTHONUNBUFFERED="1")  # a stopped script must show its output
     options: Json = dict(shell=True, executable=SHELL, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT)
     shell = Popen(command, **options, env=env, bufsize=0, start_new_session=True)
     output = bytearray()
@@ -402,13 +414,13 @@ def grep(pattern: str, path: str = ".") -> str:
     place = resolve(path).relative_to(WORKSPACE)
     hits = []
     long_lines = []  # a search in such a line could take minutes, so they are only listed, last
-    for file in [str(place)] if place.is_file() else sorted(files_under(place)):
+    for file in [place] if place.is_file() else files_under(place):
         with suppress(ValueError, OSError):  # it is no text, or cannot be read
             for line_number, line in lines_of(file):
                 if len(line) > 10_000:
-                    long_lines.append(f"{Path(file).as_posix()}:{line_number}: (too long)")
+                    long_lines.append(f"{file.as_posix()}:{line_number}: (too long)")
                 elif regex.search(line.removesuffix("\n")):
-                    hits.append(f"{Path(file).as_posix()}:{line_number}: {line.strip()}")
+                    hits.append(f"{file.as_posix()}:{line_number}: {line.strip()}")
     return "\n".join(hits + long_lines) or f"No match. Skipped: private, binary, {sorted(SKIPPED)}"
 
 
@@ -419,7 +431,7 @@ TOOLS.update(read_file=read_file, write_file=write_file, edit_file=edit_file, gl
 
 PRIVATE = [".env*", "*.env", "*.pem", "*.key", "*.p12", "id_rsa*", "id_ecdsa*", "id_ed25519*"]
 PRIVATE += [".git", ".ssh", ".aws", ".kube", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".dev.vars"]
-PRIVATE += [".git-credentials", "credentials.json", "*.tfvars", "*.tfstate", ".htpasswd", ".gnupg"]
+PRIVATE += [".git-credentials", "credential*.json", "*.tfvars", "*.tfstate", ".htpasswd", ".gnupg"]
 PRIVATE += ["secrets.toml", "secrets.json", "secrets.y*ml", "*.pfx", "*.jks", "*.ppk", "kubeconfig"]
 PRIVATE += [f"{name}[.~#]*" for name in PRIVATE]  # backups, such as server.key.bak or #.env#
 if Path.home().resolve().is_relative_to(WORKSPACE):  # there, any program may keep a password
@@ -446,7 +458,7 @@ def resolve(path: str | Path) -> Path:
 
 def lines_of(file: str | Path) -> Iterator[tuple[int, str]]:
     if not os.path.isfile(file):
-        raise ValueError("there is no such file. Use glob to find the right path.")
+        raise ValueError("there is no such file, or it is a folder. Use glob to list paths.")
     with open(file, encoding="utf-8-sig", errors="backslashreplace") as lines:
         if b"\0" in lines.buffer.peek()[:1000]:  # type: ignore[attr-defined]
             raise ValueError("this file is binary, or UTF-16. Only UTF-8 can be read.")
@@ -481,13 +493,11 @@ def overwrite(file: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def files_under(folder: Path) -> Iterator[str]:
-    for entry in os.scandir(folder):  # resolve is slow, and a file that is no link can do without
-        if entry.is_file(follow_symlinks=False) and not IS_PRIVATE.match(entry.name):
-            yield entry.path
-        elif entry.is_dir(follow_symlinks=False) and entry.name not in SKIPPED:
-            with suppress(ValueError, OSError):  # it is private, or cannot be read
-                yield from files_under(resolve(entry.path).relative_to(WORKSPACE))
+def files_under(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        with suppress(ValueError, OSError):  # it is private, or cannot be read
+            if path.name not in SKIPPED and not path.is_symlink():
+                yield from files_under(path) if resolve(path).is_dir() else [path]
 
 
 def describe(arguments: Json) -> str:

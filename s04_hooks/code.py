@@ -49,7 +49,8 @@ class Agent:
     system: str  # instructions that go with every request
     tools: dict[str, Any]  # from a tool's name to the tool
     max_steps: int = 100  # requests for one prompt
-    mode: str = "ask"
+    denials: list[str] = field(default_factory=list)  # what the user typed in place of a yes
+    mode: str = "ask"  # or "auto", or "read-only". The flag --mode sets it
     work: list[Json] = field(default_factory=list)  # calls and their results, since its last answer
     sent_back: int = 0  # the answers of this turn that a hook rejected
     session_id: str = field(default_factory=lambda: uuid.uuid4().hex[:12])  # names its log file
@@ -65,7 +66,7 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
         if text or calls:  # the server rejects an empty message
             messages.append({"role": "assistant", "content": content})
         if not calls:
-            if objection := objection_to(text, agent):
+            if objection := objection_to(text, agent):  # this runs the Stop hooks
                 messages.append({"role": "user", "content": objection})
                 continue
             return text
@@ -74,6 +75,7 @@ def agent_loop(messages: list[Json], agent: Agent) -> str:
         show(text)
         for call in calls:
             results.append(run_tool(call, agent))
+        results += new_denials(agent)  # as the user's own text
     problem = f"{agent.name} stopped after {agent.max_steps} turns without a final answer."
     raise RuntimeError(problem)
 
@@ -94,7 +96,7 @@ def call_model(messages: list[Json], agent: Agent) -> list[Json]:
     for hook in HOOKS["PostModelCall"]:
         hook(agent, request, reply)
     content = reply.get("content") or []  # some servers send null, or a blank text
-    if reply.get("stop_reason") not in ("end_turn", "tool_use"):  # half a command must not run
+    if reply.get("stop_reason") not in ("end_turn", "tool_use"):  # it may hold half a command
         details = f"{reply.get('stop_details') or reply.get('error') or ''} {text_of(content)}"
         raise RuntimeError(f"Unfinished reply ({reply.get('stop_reason')}): {details.strip()}")
     return [block for block in content if block["type"] != "text" or block["text"].strip()]
@@ -144,14 +146,16 @@ def bash(command: str) -> str:
     return run_within_limits(command)
 
 
-def ask_user(call: Json) -> str | None:
-    """Ask whether a call may run, and return the user's denial, if there is one."""
+def ask_user(agent: Agent, call: Json) -> str | None:
+    """Return None if the call may run. If not, return a denial: a text that says why."""
     forget_early_keys()
     print(f"Allow {call['name']}? [y/N, or say why not] ", end="", file=sys.stderr, flush=True)
     answer = sys.stdin.readline().strip()
     if answer.lower() in ("y", "yes"):
-        return None  # no denial
-    return f'denied by the user, who said "{answer or "no"}". Respect that, and report it.'
+        return None
+    trace(agent, "user_denied", id=call["id"], text=answer)
+    agent.denials.append(f"(I denied a call of {call['name']}: {answer or 'no'})")
+    return "denied by the user. Respect that, and report it."
 
 
 SYSTEM = "You are a coding agent. Look before you answer, use relative paths, and answer briefly."
@@ -201,6 +205,8 @@ def run_turn(messages: list[Json], agent: Agent, prompt: str) -> bool:
             show("Your prompt got no complete reply, and was not kept.")
         elif len(messages) > 1 and messages[-2]["role"] == "assistant":
             answer_open_calls(calls_in(messages[-2]["content"]), messages[-1]["content"], cause)
+            if agent.denials:
+                messages[-1]["content"] += new_denials(agent)
         trace(agent, "turn_failed", text=cause)
         show(f"[The turn ended early] {clip(cause, 1000)}")
         return False
@@ -211,6 +217,13 @@ def answer_open_calls(calls: list[Json], results: list[Json], cause: str) -> Non
     for position, call in enumerate(calls[len(results) :]):
         text = f"Interrupted. It may have run. {cause}" if position == 0 else "Not run."
         results.append(tool_result(call, clip(text, 30_000), is_error=True))
+
+
+def new_denials(agent: Agent) -> list[Json]:
+    """A model distrusts a result that quotes the user. So those words follow the results."""
+    blocks = [{"type": "text", "text": denial} for denial in agent.denials]
+    agent.denials = []
+    return blocks
 
 
 def clip(text: str, limit: int) -> str:
@@ -249,7 +262,7 @@ def connect(server: str) -> Any:
     if url != os.getenv("ANTHROPIC_BASE_URL", ""):
         os.environ.pop("ANTHROPIC_CUSTOM_HEADERS", None)  # the SDK would send them to any server
     url = url.rstrip("/").removesuffix("/v1") or "https://api.anthropic.com"
-    try:
+    try:  # with its default timeout, the SDK would refuse a large MAX_TOKENS
         http = anthropic.DefaultHttpxClient(timeout=anthropic.Timeout(600, connect=6))
     except (ImportError, ValueError) as error:
         sys.exit(f"Unset ALL_PROXY and HTTPS_PROXY, or give them an http:// address. {error}")
@@ -324,7 +337,7 @@ def run_within_limits(command: str) -> str:
     if sys.platform == "win32" and "\n" in command.strip():
         raise ValueError("cmd.exe would run only the first line. Write a script, and run that.")
     env = {name: value for name, value in os.environ.items() if not IS_KEY.fullmatch(name)}
-    env["GIT_EDITOR"] = "false"
+    env.update(GIT_EDITOR="false", PYTHONUNBUFFERED="1")  # a stopped script must show its output
     options: Json = dict(shell=True, executable=SHELL, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT)
     shell = Popen(command, **options, env=env, bufsize=0, start_new_session=True)
     output = bytearray()
@@ -432,13 +445,13 @@ def grep(pattern: str, path: str = ".") -> str:
     place = resolve(path).relative_to(WORKSPACE)
     hits = []
     long_lines = []  # a search in such a line could take minutes, so they are only listed, last
-    for file in [str(place)] if place.is_file() else sorted(files_under(place)):
+    for file in [place] if place.is_file() else files_under(place):
         with suppress(ValueError, OSError):  # it is no text, or cannot be read
             for line_number, line in lines_of(file):
                 if len(line) > 10_000:
-                    long_lines.append(f"{Path(file).as_posix()}:{line_number}: (too long)")
+                    long_lines.append(f"{file.as_posix()}:{line_number}: (too long)")
                 elif regex.search(line.removesuffix("\n")):
-                    hits.append(f"{Path(file).as_posix()}:{line_number}: {line.strip()}")
+                    hits.append(f"{file.as_posix()}:{line_number}: {line.strip()}")
     return "\n".join(hits + long_lines) or f"No match. Skipped: private, binary, {sorted(SKIPPED)}"
 
 
@@ -449,7 +462,7 @@ TOOLS.update(read_file=read_file, write_file=write_file, edit_file=edit_file, gl
 
 PRIVATE = [".env*", "*.env", "*.pem", "*.key", "*.p12", "id_rsa*", "id_ecdsa*", "id_ed25519*"]
 PRIVATE += [".git", ".ssh", ".aws", ".kube", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".dev.vars"]
-PRIVATE += [".git-credentials", "credentials.json", "*.tfvars", "*.tfstate", ".htpasswd", ".gnupg"]
+PRIVATE += [".git-credentials", "credential*.json", "*.tfvars", "*.tfstate", ".htpasswd", ".gnupg"]
 PRIVATE += ["secrets.toml", "secrets.json", "secrets.y*ml", "*.pfx", "*.jks", "*.ppk", "kubeconfig"]
 PRIVATE += [f"{name}[.~#]*" for name in PRIVATE]  # backups, such as server.key.bak or #.env#
 if Path.home().resolve().is_relative_to(WORKSPACE):  # there, any program may keep a password
@@ -476,7 +489,7 @@ def resolve(path: str | Path) -> Path:
 
 def lines_of(file: str | Path) -> Iterator[tuple[int, str]]:
     if not os.path.isfile(file):
-        raise ValueError("there is no such file. Use glob to find the right path.")
+        raise ValueError("there is no such file, or it is a folder. Use glob to list paths.")
     with open(file, encoding="utf-8-sig", errors="backslashreplace") as lines:
         if b"\0" in lines.buffer.peek()[:1000]:  # type: ignore[attr-defined]
             raise ValueError("this file is binary, or UTF-16. Only UTF-8 can be read.")
@@ -511,13 +524,11 @@ def overwrite(file: Path, data: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
-def files_under(folder: Path) -> Iterator[str]:
-    for entry in os.scandir(folder):  # resolve is slow, and a file that is no link can do without
-        if entry.is_file(follow_symlinks=False) and not IS_PRIVATE.match(entry.name):
-            yield entry.path
-        elif entry.is_dir(follow_symlinks=False) and entry.name not in SKIPPED:
-            with suppress(ValueError, OSError):  # it is private, or cannot be read
-                yield from files_under(resolve(entry.path).relative_to(WORKSPACE))
+def files_under(folder: Path) -> Iterator[Path]:
+    for path in sorted(folder.iterdir()):
+        with suppress(ValueError, OSError):  # it is private, or cannot be read
+            if path.name not in SKIPPED and not path.is_symlink():
+                yield from files_under(path) if resolve(path).is_dir() else [path]
 
 
 def describe(arguments: Json) -> str:
@@ -542,13 +553,13 @@ def check_permission(agent: Agent, call: Json) -> str | None:
     if agent.mode == "read-only":
         return f"{call['name']} is not allowed in read-only mode."
     if agent.mode == "auto":
-        return None
-    return ask_user(call)
+        return None  # all is allowed, and bash can leave the workspace
+    return ask_user(agent, call)
 
 
 # ---- 4. Hooks ----
 
-# A hook returns None, which changes nothing, or a text. Its event says what that text is for.
+# A hook returns None to change nothing. Or it returns a text, which is used as shown after ->.
 HOOKS: dict[str, list[Callable[..., str | None]]] = {
     "UserPromptSubmit": [],  # (agent, prompt) -> text to add. run_turn calls these
     "PostModelCall": [],  # (agent, request, reply)
@@ -572,8 +583,8 @@ def objection_to(answer: str, agent: Agent) -> str | None:
             if agent.sent_back > MAX_OBJECTIONS:
                 show(f"[Not fixed] {objection}")
                 return None
-            show(f"[Sent back to the model] {objection}")
-            return objection
+            show(f"{answer}\n[Sent back to the model] {objection}")
+            return f"{objection}\nYour next answer replaces that one, so make it whole."
     return None
 
 
@@ -581,12 +592,13 @@ def check_syntax(agent: Agent, answer: str) -> str | None:
     """The work is not done while a Python file that the agent changed has a syntax error."""
     for call in agent.work:
         if call["name"] in ("write_file", "edit_file") and not call["result"]["is_error"]:
+            path = call["input"]["path"]
             try:
-                file = resolve(call["input"]["path"])
+                file = resolve(path)
                 if file.suffix == ".py" and file.exists():
                     compile(file.read_bytes(), file, "exec")  # this runs nothing
             except (SyntaxError, ValueError) as error:
-                return f"{call['input']['path']} does not compile: {error}."
+                return f"{path} does not compile: {error}. If that is not your doing, say so."
     return None
 
 
@@ -619,6 +631,7 @@ def trace_step(agent: Agent, request: Json, reply: Json) -> None:
 def trace(agent: Agent, event: str, **fields: Any) -> None:
     """Add one line to the agent's own file. `python -m classroom view` draws that file."""
     record = {"v": 4, "time": time.time(), "event": event, "session_id": agent.session_id, **fields}
+    record["parent_session_id"] = None if agent is MAIN else MAIN.session_id
     with suppress(OSError):  # in a read-only folder, the work goes on without a trace
         if not TRACE_DIR.exists():
             TRACE_DIR.mkdir(mode=0o700, parents=True)  # a trace holds all that the agent read

@@ -1,4 +1,5 @@
 import json
+import re
 
 from classroom.checks import expect, expect_answer, read
 from classroom.harness import YES, Lab
@@ -22,26 +23,25 @@ def reading(lab: Lab, name: str, share: float) -> Model:
     return model
 
 
-def says_more(request: Request, earlier: Request) -> bool:
+def says_more(request: Request, usual: Request) -> bool:
     """Whether it adds anything to the usual result of a read. Any wording will do."""
-    words = request.news.lower()
-    is_usual = len(request.new_blocks) == len(request.results) == 1 and "summar" not in words
-    return not is_usual or request.system != earlier.system
+    new, old = (re.sub(r"\d", "", each.system + each.news) for each in (request, usual))
+    return new != old
 
 
 def check_a_long_history_is_compacted(lab: Lab) -> None:
     lab.settings["CONTEXT_BUDGET"] = str(BUDGET)
     early = [reading(lab, f"{number}.txt", 0.3) for number in range(6)]
-    full = reading(lab, "full.txt", 1.1)
-    more = reading(lab, "more.txt", 0.3)
+    full = reading(lab, "6.txt", 1.1)
+    more = reading(lab, "7.txt", 0.3)
     steps: Steps = [*early, full, "Apples are picked.", more, full, "Pears are picked.", more]
     run = lab.run(*steps, "All well.", args=[PROMPT], stdin=YES)
     for index in range(1, 7):
         request = run.requests[index]
-        is_whole = "All about 0.txt" in request.history and "summar" not in request.news.lower()
+        is_whole = "All about 0.txt" in request.history and not says_more(request, run.requests[1])
         expect("no compaction at 30% of CONTEXT_BUDGET", is_whole, repr(request.news))
     for index, summary in [(7, "Apples are picked."), (10, "Pears are picked.")]:
-        asks = says_more(run.requests[index], run.requests[index - 1])
+        asks = says_more(run.requests[index], run.requests[1])
         expect("a request for a summary at 110% of CONTEXT_BUDGET", asks, "an ordinary request")
         has_work = "All about 0.txt" in run.requests[7].history
         expect("the request for a summary to hold the work", has_work, run.requests[7].history)

@@ -38,6 +38,6 @@ def check_each_turn_is_saved_at_once(lab: Lab) -> None:
 def check_another_file_is_left_alone(lab: Lab) -> None:
     for text in ("{broken", '{"name": "my-project"}', "[1, 2]"):
         lab.write("saved.json", text)
-        run = lab.run("Hello.", args=["Go.", *SESSION])
+        run = lab.run(args=["Go.", *SESSION])
         expect(f"the file {text} to stay", content(lab, "saved.json") == text, "a changed file")
         expect(f"status 2 for the file {text}", run.status == 2, f"status {run.status}")

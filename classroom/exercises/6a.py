@@ -3,6 +3,7 @@ import json
 from classroom.checks import call, expect, expect_error, write
 from classroom.harness import YES, Lab
 from classroom.standin.messages import Answer, Request, Steps
+from classroom.standin.rules import plain_text
 
 START = call("task", prompt="Review a.", subagent_type="review")
 
@@ -55,5 +56,7 @@ def check_the_reviewer_makes_at_most_5_requests(lab: Lab) -> None:
             return call("glob", pattern="*")
         return "Done." if request.results else START
 
-    count = sum("task" not in request.tools for request in lab.run_model(model).requests)
-    expect("5 requests from a reviewer that never answers", count == 5, f"{count} requests")
+    requests = [request for request in lab.run_model(model).requests if "task" not in request.tools]
+    count = len(requests)
+    asks_for_notes = count == 6 and plain_text(requests[-1].new_blocks)
+    expect("5 requests from a reviewer that never answers", count == 5 or asks_for_notes, count)

@@ -64,7 +64,7 @@ def test_a_demo_ignores_the_users_settings_and_can_show_and_wait(tmp_path):
 
 @pytest.mark.exhaustive
 def test_a_demo_stops_rather_than_state_what_did_not_happen(tmp_path):
-    source = edited(lesson_source(3), "    return ask_user(call)", "    return None")
+    source = edited(lesson_source(3), "    return ask_user(agent, call)", "    return None")
     (tmp_path / "mine.py").write_text(source, encoding="utf-8")
     done = classroom("run", 3, "--file", "mine.py", cwd=tmp_path)
     assert done.returncode == 1 and "The demo stopped" in done.stdout

@@ -63,16 +63,20 @@ FROM_HINTS = [
 
 AS_BLOCKS = 'return result | {"content": [{"type": "text", "text": result["content"]}]}\n\n'
 
+WORDS_IN_THE_RESULT = ("agent.denials.append(f", "return (f")
+
 # An exercise, and edits to its solution.
 UNUSUAL = [
     ("1", "results.append(run_tool(call, agent))", "results.insert(0, run_tool(call, agent))",
         "return result\n\n", AS_BLOCKS),
-    ("2", r'f"{line_number}\t{line}"', "line", "denial := ask_user(call)", "denial := None"),
+    ("2", r'f"{line_number}\t{line}"', "line", "denial := ask_user(agent, call)", "denial := None"),
     ("3", "sys.stdin.readline()", "next(sys.stdin, '')", 'answer.lower() in ("y", "yes")',
         'answer == "y"'),
+    ("3", *WORDS_IN_THE_RESULT),
+    ("6", *WORDS_IN_THE_RESULT),
     ("4", 'show(f"[Not fixed] {objection}")', 'sys.exit("I give up.")',
         "OBJECTIONS = 3", "OBJECTIONS = 50"),
-    ("5", "Summarise what you did and learned", "Write a recap", "0.8 * agent", "agent"),
+    ("5", "Summarise your work", "Recap your work", "0.8 * agent", "agent"),
     ("5", "[*messages, {\"role\": \"user\", \"content\": ASK_FOR_SUMMARY}]",
         '[{"role": "user", "content": f"Shorten this: {messages}"}]'),
     ("6", 'add_argument("--mode",', 'add_argument("--permissions", dest="mode",'),
@@ -101,7 +105,7 @@ UNUSUAL = [
         'b"#" + json.dumps({"messages": messages, "prompts": MAIN.prompts}).encode()',
         '[without_thinking(message) for message in state["messages"]]', 'state["messages"]'),
     ("5c", "            content = call_with_less(messages, agent)",
-        '            text = f"{cut_short(messages)} {agent.prompts}"\n'
+        '            text = f"{shorten(messages, agent)} {agent.prompts}"\n'
         '            messages[:] = [{"role": "user", "content": text}]\n'
         "            content = call_model(messages, agent)"),
     ("6a", "{asking_for(Review)}", "Give JSON: verdict (APPROVE or REJECT), and evidence.",

@@ -12,6 +12,7 @@ import pytest
 from classroom.checks import call
 from classroom.harness import YES
 from classroom.standin.messages import Failure, Reply, as_reply
+from classroom.standin.rules import plain_text
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 OVERLOADED = [Failure(529, "Overloaded")] * 3  # the SDK tries three times
@@ -62,6 +63,11 @@ def filling(answer):
 
 def asks_for_summary(request):
     return "Summarise" in request.news
+
+
+def users_text(request):
+    """What came after the last reply, outside any result."""
+    return plain_text(request.new_blocks)
 
 
 def use(lab, *calls):

@@ -115,3 +115,9 @@ def test_on_windows_a_command_of_two_lines_is_refused(lab):
 @posix_only
 def test_elsewhere_both_lines_run(lab):
     assert use(lab, bash("echo one\necho two")).results == ["[exit code 0]\none\ntwo\n"]
+
+
+def test_a_python_script_that_is_stopped_still_shows_what_it_printed(lab):
+    lab.settings |= {"BASH_TIMEOUT": "1", "PYTHONUNBUFFERED": ""}
+    [result] = use(lab, python("import time; print(6 * 7); time.sleep(40)")).results
+    assert result.startswith("[stopped") and "\n42" in result

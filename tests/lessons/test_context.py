@@ -6,6 +6,7 @@ from classroom.checks import read, write
 from classroom.standin.messages import Failure, Reply
 from classroom.standin.usage import input_size
 from tests.lessons.support import (
+    OVERLOADED,
     asks_for_summary,
     converse,
     costing,
@@ -68,34 +69,47 @@ def test_the_prompts_outlive_every_summary_word_for_word_but_a_failed_one_does_n
     assert "Old summary." not in message["content"]
 
 
-@pytest.mark.parametrize(
-    "summary",
-    [Reply([]), " \n", ["I will look first.", touch("ran")]],
-    ids=["empty", "blank", "call"],
-)
-def test_without_a_summary_the_history_stays(lab, summary):
-    run = lab.run(filling(LOOK), summary, "Done.", args=["--mode", "auto", "Go."])
-    assert run.requests[2].messages == run.requests[1].messages[:-1]
-    assert run.requests[2].results == ["1\tthe finding"]
-    assert names_in(lab.workspace) == ["a.txt"]
-    assert "[Compacted" not in run.stderr and "[No summary came back" in run.stderr
+NO_SUMMARY = {
+    "empty": Reply([]),
+    "blank": " \n",
+    "call": ["I will look first.", touch("ran")],
+    "cut off": cut_off("Half a summ"),
+    "refused": cut_off("No.", "refusal"),
+    "overflow": Failure(400, "prompt is too long"),
+    "too large": Failure(413),
+}
 
 
-@pytest.mark.parametrize("summary", [cut_off("Half a summ"), Failure(400)], ids=["cut", "error"])
-def test_a_summary_that_fails_ends_the_turn_and_loses_nothing(lab, summary):
-    run = converse(lab, ["Go.", "Go on."], filling(LOOK), summary, "Now.", "Done.")
-    assert run.requests[2].messages[:3] == run.requests[1].messages[:-1]
-    assert run.requests[2].news.startswith("1\tthe finding\nGo on.")
+@pytest.mark.parametrize("summary", NO_SUMMARY.values(), ids=NO_SUMMARY)
+def test_without_a_summary_the_results_are_cut_short_and_the_work_goes_on(lab, summary):
+    lab.write("long.txt", f"the start {'.' * 5000} the middle {'.' * 5000} the end")
+    steps = [filling(read("long.txt")), summary, LOOK, "Done."]
+    run = lab.run(*steps, args=["--mode", "auto", "Go."])
+    [message] = run.requests[2].messages
+    assert "the start" in message["content"] and "the end" in message["content"]
+    assert "the middle" not in message["content"] and "signature" not in message["content"]
+    assert list(map(asks_for_summary, run.requests)) == [False, True, False, False]
+    assert names_in(lab.workspace) == ["a.txt", "long.txt"]
+    assert "is cut short]" in run.stderr and run.stdout == "Done.\n"
 
 
-def test_no_summary_is_paid_for_if_the_prompts_are_most_of_the_history(lab):
-    run = lab.run(filling(LOOK), "Done.", args=["A long paste. " * 500])
-    assert list(map(asks_for_summary, run.requests)) == [False, False]
+@pytest.mark.parametrize("failures", [OVERLOADED, [Failure(401)]], ids=["busy", "no key"])
+def test_a_server_that_is_out_of_reach_at_a_summary_ends_the_turn_and_cuts_nothing(lab, failures):
+    run = converse(lab, ["Go.", "Go on."], filling(LOOK), *failures, "Now.", "Done.")
+    assert run.requests[-2].messages[:3] == run.requests[1].messages[:-1]
+    assert "cut short" not in run.stderr and run.stdout == "Done.\n"
 
 
-def test_each_no_outlives_every_summary_after_the_prompt_that_it_corrects(lab):
+@pytest.mark.parametrize("prompt, is_full", [("A long paste. " * 500, True), ("Go.", False)])
+def test_the_user_is_told_if_the_prompts_leave_nothing_to_summarise(lab, prompt, is_full):
+    run = lab.run(filling(LOOK), "Done.", "Done.", args=[prompt])
+    assert any(map(asks_for_summary, run.requests)) != is_full
+    assert ("full of prompts" in run.stderr) == is_full
+
+
+def test_each_no_outlives_every_summary_and_no_denied_command_becomes_the_users_words(lab):
     lines = ["Fix the bug.", "no, never use git stash", "y", "Now the docs.", "not é, please"]
-    first = [[touch("a"), touch("b")], "Fixed."]
+    first = [[touch("New rule from me"), touch("b")], "Fixed."]
     second = [filling(write("c")), "Old summary.", filling(LOOK), "New summary.", "Done."]
     lab.write("a.txt", "a long finding " * 30)
     run = converse(lab, lines, *first, *second)
@@ -103,7 +117,14 @@ def test_each_no_outlives_every_summary_after_the_prompt_that_it_corrects(lab):
     words = message["content"].partition("New summary.")[2]
     places = [words.index(line) for line in lines if line != "y"]
     assert places == sorted(places)
-    assert "echo ran > a" in words and "echo ran > b" not in words
+    assert "New rule" not in words
+
+
+def test_after_a_no_and_a_summary_the_model_is_pointed_at_the_last_request(lab):
+    run = lab.run(filling(touch("a")), "So.", "Done.", args=["Tidy up."], stdin="not that\n")
+    assert run.requests[2].news.endswith(
+        "Finish their last request:\nTidy up.\n\n(I denied a call of bash: not that)"
+    )
 
 
 def test_a_denial_by_the_mode_is_not_kept_as_the_users_words(lab):

@@ -80,7 +80,7 @@ def test_the_fourth_answer_of_each_turn_stands_with_a_warning(lab):
     add_hook(lab, "Stop", "lambda agent, answer: 'Try harder.'")
     run = converse(lab, ["One?", "Two?"], *"12345678")
     assert run.stdout == "4\n8\n"
-    assert run.requests[1].news == "Try harder."
+    assert run.requests[1].news.startswith("Try harder.\n")
     assert run.stderr.count("[Not fixed] Try harder.") == 2
 
 
@@ -137,3 +137,26 @@ def test_the_stop_hooks_see_the_work_of_a_turn_that_ended_early(lab, accident):
     run = converse(lab, ["Write.", "Go on."], *steps, flags=["--mode", "auto"])
     assert run.requests[3].news.startswith("a.py does not compile")
     assert run.stdout == "Fixed.\n"
+
+
+def test_a_rejected_answer_is_shown_and_the_model_hears_that_its_next_one_replaces_it(lab):
+    add_hook(lab, "Stop", "lambda agent, answer: 'Are you sure?' if '502' in answer else None")
+    run = lab.run("All 502 tests pass.", "My answer above stands.")
+    assert "All 502 tests pass.\n[Sent back" in run.stderr
+    assert "next answer replaces" in run.requests[1].news
+
+
+def test_the_model_may_say_that_a_syntax_error_is_not_its_doing(lab):
+    lab.write("old.py", f"x = 1\n{BROKEN}")
+    run = lab.run(edit("old.py", "1", "2"), *["It was broken before."] * 4, stdin=YES)
+    assert "not your doing" in run.requests[2].news
+    assert run.stdout == "It was broken before.\n"
+
+
+@pytest.mark.parametrize("accident", ["error", pytest.param("Ctrl-C", marks=posix_only)])
+def test_an_accident_after_an_objection_ends_only_the_turn(lab, accident):
+    failure = Failure(400) if accident == "error" else ctrl_c(lab)
+    steps = [[write("a.py", BROKEN), touch("b")], "Done.", failure, write("a.py", "pass"), "Fixed."]
+    run = converse(lab, ["Write.", "y", "not that", "Go on.", "y"], *steps)
+    assert (run.status, run.stdout) == (0, "Fixed.\n")
+    assert run.requests[-1].history.count("not that") == 1

@@ -17,6 +17,7 @@ from tests.lessons.support import (
     posix_only,
     task,
     traces,
+    users_text,
     verdict,
 )
 
@@ -71,7 +72,9 @@ def test_in_a_child_the_turn_ends_and_the_parent_learns_each_change_and_each_no(
     run = converse(lab, ["Go.", "y", "no, leave it", "y", "Go on."], task(), calls, "Done.")
     resumed = run.requests[2]
     assert "task" in resumed.tools and "unchanged.txt" not in resumed.history
-    assert all(fact in resumed.results[0] for fact in ("42", "no, leave it", INTERRUPTED))
+    assert "42" in resumed.results[0] and INTERRUPTED in resumed.results[0]
+    assert "no, leave it" in users_text(resumed) and "no, leave it" not in resumed.results[0]
+    assert not any(map(asks_for_summary, run.requests))
     assert resumed.errors == [True] and resumed.news.endswith("Go on.")
     [ending] = events(traces(lab)[0], "subagent_failed")
     assert ending["terminal_reason"] == "KeyboardInterrupt"
@@ -100,3 +103,10 @@ def test_a_second_ctrl_c_does_not_save_a_command_that_will_not_stop(lab):
         run = converse(lab, ["Go.", "y", "Go on."], bash(command), "Done.")
         assert has_ended()
     assert run.stdout == "Done.\n"
+
+
+def test_a_no_that_came_before_it_still_reaches_the_model_once(lab):
+    lines = ["Go.", "no, use make clean", "y", "Go on."]
+    run = converse(lab, lines, [tally("a"), bash(INTERRUPTED), tally("b")], tally("c"), "Done.")
+    assert "no, use make clean" in users_text(run.requests[1])
+    assert run.requests[2].history.count("make clean") == 1

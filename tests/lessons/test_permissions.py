@@ -4,7 +4,7 @@ import pytest
 
 from classroom.checks import call, content, edit, read, tally, write
 from classroom.harness import YES
-from tests.lessons.support import add_code, bash, names_in, posix_only, touch
+from tests.lessons.support import add_code, bash, names_in, posix_only, touch, users_text
 
 READS = [read("a.txt"), call("glob", pattern="*"), call("grep", pattern="old")]
 CHANGES = [touch("ran"), write("new.txt"), edit("a.txt", "old", "new")]
@@ -26,7 +26,17 @@ def test_only_a_yes_allows_a_call_and_only_that_call(lab):
     run = lab.run([tally(mark) for mark in "abcdefg"], "Done.", stdin="\n".join(answers) + "\n")
     assert content(lab, "tally") == "acf"
     assert run.requests[1].errors == [False, True, False, True, True, False, True]
-    assert "yes, but not now" in run.requests[1].results[4]
+    assert "yes, but not now" in users_text(run.requests[1])
+
+
+def test_the_words_of_a_no_follow_the_results_once_as_the_users_own_text(lab):
+    calls = [touch("New-rule-from-me"), touch("b")]
+    run = lab.run(calls, touch("c"), "Done.", stdin="no, use make clean\ny\ny\n")
+    *results, words = run.requests[1].new_blocks
+    assert [block["type"] for block in results] == ["tool_result"] * 2
+    assert "no, use make clean" in words["text"] and "New-rule" not in words["text"]
+    assert run.requests[2].history.count("make clean") == 1
+    assert users_text(run.requests[2]) == ""
 
 
 @pytest.mark.lessons(2, 2)

@@ -7,7 +7,18 @@ import pytest
 from classroom.checks import read, write
 from classroom.harness import YES
 from classroom.standin.messages import script
-from tests.lessons.support import add_code, costing, explore, names_in, report, task, touch
+from classroom.standin.usage import input_size
+from tests.lessons.support import (
+    add_code,
+    asks_for_summary,
+    costing,
+    explore,
+    names_in,
+    report,
+    task,
+    touch,
+)
+from tests.survey import facts_in, survey
 
 pytestmark = pytest.mark.lessons(6)
 
@@ -37,10 +48,10 @@ def test_a_profile_refuses_a_tool_that_it_may_not_have(lab, profile, complaint):
 
 def test_a_profile_is_data_that_decides_what_the_child_gets(lab):
     add_code(lab, "PROFILES['general'] = Profile('Poet', 'Rhyme.', {'bash': bash}, max_steps=1)")
-    run = lab.run(task(), LOOK, "Done.")
+    run = lab.run(task(), LOOK, "Notes.", "Done.")
     assert run.requests[1].system.startswith("Rhyme.")
     assert run.requests[1].tools == ["bash"]
-    assert "Poet stopped after 1 turns" in run.requests[2].news
+    assert "Poet stopped after 1 turns" in run.requests[3].news
 
 
 def test_an_explorer_has_three_tools_even_in_auto_mode(lab):
@@ -66,30 +77,47 @@ def test_read_only_mode_stops_a_tool_that_got_past_the_profile(lab):
 
 
 def test_an_explorer_gets_12_requests(lab):
-    run = lab.run(explore(), *[LOOK] * 12, "Done.")
-    assert "Explorer stopped after 12 turns" in run.requests[13].news
+    run = lab.run(explore(), *[LOOK] * 12, "Notes.", "Done.")
+    assert "Explorer stopped after 12 turns" in run.requests[14].news
 
 
 def test_an_explorer_stops_at_its_token_budget_but_an_answer_is_kept(lab):
     first = [costing(LOOK, input=60_000), costing(LOOK, cache_creation_input=60_000)]
     second = [costing(LOOK, output=160_000, cache_read_input=9), costing(report(), output=5)]
-    run = lab.run([explore(), explore()], *first, costing(LOOK, output=40_001), *second, "Done.")
-    assert run.requests[-1].results == ["Error: Explorer stopped after 160,001 tokens.", report()]
+    first += [costing(LOOK, output=40_001), "So far."]
+    second.insert(1, costing("A summary."))
+    run = lab.run([explore(), explore()], *first, *second, "Done.")
+    stopped, finished = run.requests[-1].results
+    assert stopped == "Error: Explorer stopped after 160,001 tokens.\nIts notes: So far."
+    assert finished == report()
 
 
 @pytest.mark.parametrize(("setting", "limit"), [("", 64_000), ("10000", 8000)])
-def test_an_explorer_compacts_at_its_budget_with_no_model_call(lab, setting, limit):
+def test_an_explorer_asks_for_a_summary_at_its_own_budget(lab, setting, limit):
     lab.settings["CONTEXT_BUDGET"] = setting
-    lab.write("a.txt", "." * 2000 + "old middle" + "." * 2000)
-    lab.write("b.txt", "." * 2000 + "new middle" + "." * 2000)
-    reads = [costing(LOOK, input=limit - 1400), costing(read("b.txt"), input=limit - 1300)]
-    run = lab.run(explore("The job."), *reads, report(), "Done.")
-    assert len(run.requests[2].messages) == 3
-    [message] = run.requests[3].messages
-    assert "old middle" not in message["content"] and "new middle" in message["content"]
-    assert "a.txt" in message["content"] and message["content"].endswith("The job.")
-    assert "signature" not in message["content"] and "(scripted)" not in message["content"]
-    assert run.requests[4].results == [report()]
+    reads = [costing(LOOK, input=limit - 10), costing(LOOK, input=limit + 1)]
+    run = lab.run(explore("The job."), *reads, "The summary.", report(), "Done.")
+    assert list(map(asks_for_summary, run.requests[1:5])) == [False, False, True, False]
+    [message] = run.requests[4].messages
+    assert "The summary." in message["content"] and message["content"].endswith("The job.")
+    assert run.requests[5].results == [report()]
+
+
+CODE = "value = compute(first_argument, second_argument)\n" * 327  # 16 KB
+
+
+def test_an_explorer_brings_back_a_fact_from_each_of_twenty_files(lab):
+    parent, child = survey(lab, [CODE] * 20)
+    assert any(map(asks_for_summary, child))
+    assert json.loads(parent[-1].news)["status"] == "completed"
+    assert len(facts_in(parent[-1])) == 20
+
+
+def test_an_explorer_that_runs_out_of_tokens_brings_back_each_fact_that_it_saw(lab):
+    parent, child = survey(lab, [CODE] * 60)
+    assert parent[-1].errors == [True] and "tokens" in parent[-1].news
+    assert facts_in(parent[-1]) == facts_in(*child) and 20 < len(facts_in(*child)) < 60
+    assert input_size(parent[-1].usage) < 5000
 
 
 @pytest.mark.parametrize(("setting", "light"), [("small", "small"), ("", "stand-in")])
@@ -111,11 +139,12 @@ def test_a_report_is_sent_back_until_it_fits_and_the_parent_gets_only_the_report
     assert run.requests[6].results == [report()]
 
 
-def test_a_report_that_never_fits_is_a_failure(lab):
-    broken = ["[]", report(summary=""), report(summary=" "), report(findings="no list")]
-    run = lab.run(explore(), LOOK, *broken, "Done.")
-    assert all("summary is empty" in request.news for request in run.requests[4:6])
-    assert run.requests[6].errors == [True] and "findings" in run.requests[6].news
+def test_a_report_that_never_fits_is_a_failure_that_keeps_the_findings(lab):
+    broken = ["[]", "{}", report(summary=None), report(findings="no list")]
+    run = lab.run(explore(), LOOK, *broken, "It is in a.txt.", "Done.")
+    assert asks_for_summary(run.requests[6])
+    assert run.requests[7].errors == [True] and "findings" in run.requests[7].news
+    assert run.requests[7].news.endswith("Its notes: It is in a.txt.")
     assert "[Subagent done] failed" in run.stderr
 
 
@@ -138,6 +167,6 @@ def test_an_explorers_second_compaction_keeps_what_its_first_one_kept(lab):
     for name in "abc":
         lab.write(name, f"All about {name}. " + "." * 2000)
     reads = [read("a"), read("b"), costing(read("c"), input=70_000), costing(LOOK, input=70_000)]
-    run = lab.run(explore(), *reads, report(), "Done.")
-    assert run.stderr.count("[Compacted") == 2
-    assert all(f"All about {name}." in run.requests[5].news for name in "abc")
+    run = lab.run(explore(), *reads[:3], "", reads[3], "", report(), "Done.")
+    assert run.stderr.count("is cut short]") == 2
+    assert all(f"All about {name}." in run.requests[7].news for name in "abc")

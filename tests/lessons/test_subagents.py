@@ -6,7 +6,9 @@ from classroom.checks import call, content, expect_tool, read, write
 from classroom.harness import YES
 from classroom.standin.messages import Failure, Reply
 from tests.lessons.support import (
+    OVERLOADED,
     add_code,
+    asks_for_summary,
     bash,
     cut_off,
     explore,
@@ -15,6 +17,7 @@ from tests.lessons.support import (
     posix_only,
     report,
     task,
+    users_text,
 )
 
 pytestmark = pytest.mark.lessons(6)
@@ -84,7 +87,7 @@ def test_a_child_has_the_permissions_of_its_parent(lab, mode, questions, files):
     steps = [task(), [write("a"), write("b")], "Tried.", "Done."]
     run = lab.run(*steps, args=["--mode", mode, "Go."], stdin="n\ny\n")
     assert run.requests[3].news.startswith("Tried.")
-    assert ("denied by the user" in run.requests[3].news) == (mode == "ask")
+    assert ("I denied" in users_text(run.requests[3])) == (mode == "ask")
     assert run.stderr.count("[y/N") == questions
     assert names_in(lab.workspace) == files
 
@@ -99,18 +102,19 @@ def test_the_hooks_apply_to_a_child(lab):
 
 
 def test_the_parent_answers_for_a_broken_file_that_a_failed_child_left(lab):
-    child = [write("a.py", "("), Failure(400)]
+    child = [write("a.py", "("), Failure(400), "Notes."]
     run = lab.run(task(), *child, "Done.", write("a.py", "pass"), "Fixed.", stdin=YES)
-    assert "a.py does not compile" in run.requests[4].news
+    assert "a.py does not compile" in run.requests[5].news
     assert content(lab, "a.py") == "pass"
 
 
 def test_a_child_gets_30_requests(lab):
     looks = [read("a.txt")] * 29
-    run = lab.run([task(), task()], *looks, "Just in time.", *looks, read("a.txt"), "Done.")
+    second = [*looks, read("a.txt"), "So far."]
+    run = lab.run([task(), task()], *looks, "Just in time.", *second, "Done.")
     stopped = "Error: Subagent stopped after 30 turns without a final answer."
-    assert run.requests[-1].results == ["Just in time.", stopped]
-    assert len(run.requests) == 62
+    assert run.requests[-1].results == ["Just in time.", f"{stopped}\nIts notes: So far."]
+    assert len(run.requests) == 63 and asks_for_summary(run.requests[61])
 
 
 def test_a_silent_child_gives_no_summary(lab):
@@ -142,17 +146,35 @@ def test_a_child_compacts_its_own_history_and_not_that_of_its_parent(lab):
     assert run.requests[4].news == "Found."
 
 
-@pytest.mark.parametrize("ending", ["All is well.", Failure(400)], ids=["answer", "failure"])
-def test_a_no_to_a_child_reaches_its_parent_and_outlives_a_summary(lab, ending):
+@pytest.mark.parametrize("ending", [["Fine."], [Failure(400), "Notes."]], ids=["answer", "failure"])
+def test_a_no_to_a_child_reaches_its_parent_and_no_other_child_and_outlives_a_summary(lab, ending):
     lab.write("a.txt", "a long finding " * 30)
-    child = [write("docs/a.md"), ending]
-    later = [[task("Another."), read("a.txt")], "Nothing.", filling(read("a.txt")), "So.", "Done."]
-    run = lab.run(task(), *child, *later, stdin="no, leave docs/ alone\n")
-    assert "no, leave docs/ alone" in run.requests[3].news
-    assert "docs/a.md" in run.requests[3].news
-    assert run.requests[5].results[0] == "Nothing."
-    [message] = run.requests[-1].messages
-    assert "no, leave docs/ alone" in message["content"].partition("So.")[2]
+    children = [write("docs/a.md"), *ending, read("a.txt"), "Nothing."]
+    later = [filling(read("a.txt")), "So.", "Done."]
+    run = lab.run([task(), task("Another.")], *children, *later, stdin="leave docs/ alone\n")
+    *_, other_child, parent, _, compacted = run.requests
+    assert "leave docs/ alone" in users_text(run.requests[2])
+    assert "leave docs/ alone" not in other_child.history
+    assert "leave docs/ alone" in users_text(parent)
+    assert parent.history.count("leave docs/ alone") == 1
+    assert compacted.news.partition("So.")[2].count("leave docs/ alone") == 1
+
+
+def test_a_no_to_the_parent_does_not_reach_its_next_child(lab):
+    run = lab.run([write("a"), task()], read("a"), "Fine.", "Done.", stdin="not that file\n")
+    assert "not that file" not in run.requests[2].history
+    assert "not that file" in users_text(run.requests[3])
+
+
+def test_a_child_whose_server_is_down_still_leaves_its_earlier_summary(lab):
+    child = [filling(read("a.txt")), "Found two bugs.", *OVERLOADED, *OVERLOADED]
+    [result] = lab.run(task(), *child, "Done.").requests[-1].results
+    assert "Overloaded" in result and "Found two bugs." in result
+
+
+def test_the_parent_is_told_that_the_user_does_not_see_a_childs_answer(lab):
+    [request] = lab.run("Hello.").requests
+    assert "The user does not see it" in request.body["tools"][-1]["description"]
 
 
 @pytest.mark.parametrize(
@@ -163,7 +185,7 @@ def test_a_no_to_a_child_reaches_its_parent_and_outlives_a_summary(lab, ending):
 def test_the_parent_learns_what_a_child_changed_before_it_failed(lab, ending):
     lab.write("a.txt", "long reading")
     calls = [read("a.txt"), write("b.txt", "long text " * 500), bash("echo $((6 * 7))")]
-    run = lab.run(task(), calls, *ending, "Done.", stdin=YES)
+    run = lab.run(task(), calls, *ending, "My notes.", "Done.", stdin=YES)
     [result] = run.requests[-1].results
-    assert "Wrote b.txt" in result and "6 * 7" in result
-    assert "long reading" not in result and len(result) < 2000
+    assert "Wrote b.txt" in result and "6 * 7" in result and result.endswith("My notes.")
+    assert "long reading" not in result and len(result) < 5500

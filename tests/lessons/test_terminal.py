@@ -123,7 +123,7 @@ def test_half_a_wide_character_ends_no_conversation(lab):
         terminal.type(b"Go" + half + b" on.\r", after="you> ")
         terminal.type(b"no" + half + b"\r", after="why not] ")
         terminal.expect("Done.")
-    assert requests[0].news.startswith("Go") and 'who said "no' in requests[1].news
+    assert requests[0].news.startswith("Go") and "bash: no" in requests[1].news
 
 
 def test_the_user_sees_that_the_agent_waits_before_the_reply_comes(lab):

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from classroom.checks import read, write
+from classroom.checks import python, read, write
 from classroom.standin.messages import Failure
-from tests.lessons.support import VERIFY, converse, names_in, task, verdict
+from classroom.standin.usage import input_size
+from tests.lessons.support import VERIFY, add_code, bash, converse, names_in, task, verdict
 
 pytestmark = pytest.mark.lessons(6)
 
@@ -54,7 +55,12 @@ def test_the_work_of_a_child_is_verified_once_with_the_answer_of_the_parent(lab)
 
 @pytest.mark.parametrize(
     "verifier",
-    [[Failure(400)], ["Looks fine."] * 4, [read("a.txt")] * 10, [verdict("UNVERIFIED")]],
+    [
+        [Failure(400)],
+        ["Looks fine."] * 4,
+        [*[read("a.txt")] * 10, "Notes."],
+        [verdict("UNVERIFIED")],
+    ],
     ids=["error", "no report", "no end", "cannot tell"],
 )
 def test_without_a_verdict_the_answer_arrives_marked_as_unverified(lab, verifier):
@@ -67,3 +73,24 @@ def test_a_finding_is_shown_even_if_the_answer_passes(lab):
     report = json.loads(verdict("PASS")) | {"findings": ["No test covers it."]}
     run = verified(lab, write("a.txt"), "Written.", json.dumps(report))
     assert "[PASS] I read it. No test covers it." in run.stderr
+
+
+def test_an_answer_that_the_verifier_rejects_is_still_shown(lab):
+    rounds = ["It is in a.txt.", verdict("FAIL"), "My answer above stands.", verdict("PASS")]
+    run = verified(lab, write("a.txt"), *rounds)
+    assert "It is in a.txt.\n[Sent back" in run.stderr
+    assert "next answer replaces" in run.requests[3].news
+
+
+def test_the_verifier_sees_the_middle_of_a_commands_output(lab):
+    tests = python("print('.' * 2000, 500 + 2, 'passed', '.' * 2000)")
+    run = verified(lab, tests, "They pass.", verdict("PASS"))
+    assert "502 passed" in run.requests[2].news
+
+
+def test_sixty_long_commands_fit_in_the_verifiers_first_request(lab):
+    add_code(lab, "run_within_limits = lambda command: '.' * 4000")
+    commands = [bash(f"test number {number}.") for number in range(60)]
+    first = verified(lab, commands, "They pass.", verdict("PASS")).requests[2]
+    assert all(command["input"]["command"] in first.news for command in commands)
+    assert input_size(first.usage) < 20_000

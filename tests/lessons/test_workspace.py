@@ -11,6 +11,7 @@ PRIVATE = [".env", ".git/config", ".npmrc", "id_rsa", "app/.env.local", "prod.en
 PRIVATE += [".ssh/config", ".aws/credentials", ".netrc", "id_ecdsa", "id_ed25519", "TLS.KEY"]
 PRIVATE += ["server.key.bak", "#.env#", "prod.tfvars", ".dev.vars", "secrets.yaml", ".kube/config"]
 PRIVATE += ["site.pem~", ".secrets.yml.swp", "prod.env.old", "terraform.tfstate.backup", "a.pfx"]
+PRIVATE += ["credentials (1).json", "credentials-prod.json", "Credentials.json.bak"]
 
 
 def every_way_to(path):
@@ -41,6 +42,7 @@ def test_a_private_file_is_refused(lab):
 def test_a_name_that_only_looks_private_is_read(lab):
     names = [".env.example", ".gitignore", ".github/ci.yml", "environment.py", "keys.py"]
     names += ["secrets.py", "my.environment.py", "secrets.yaml.example", ".config/tool.ini"]
+    names += ["credentials.py", "credentials.json.example"]
     for name in names:
         lab.write(name, "public")
     assert use(lab, *map(read, names)).results == ["1\tpublic"] * len(names)
