@@ -719,13 +719,13 @@ register_hook("PostModelCall", note_size)
 def shorten(messages: list[Json], agent: Agent) -> str:
     """Keep the start and the end of each block. That loses more, but it needs no request."""
     show("[No summary came back, so each call and result is cut short]")
-    lines = []
+    kept = []
     for content in (message["content"] for message in messages):
         if isinstance(content, str):  # a prompt, or an earlier summary
-            lines.append(content)
+            kept.append(content)
         else:
-            lines += [clip(str(block), 1000) for block in content if "signature" not in block]
-    return clip("\n".join(lines), agent.context_budget)
+            kept += [clip(str(block), 1000) for block in content if "thinking" not in block["type"]]
+    return clip("\n".join(kept), agent.context_budget)
 
 
 def room_for(text: str, agent: Agent) -> int:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from classroom import Refusal
 from classroom.harness import Lab
-from classroom.harness.launch import located
+from classroom.harness.caught import located
 from classroom.lessons import lesson_source
 
 OURS = Path(__file__).parents[1] / "exercises"
@@ -77,9 +77,15 @@ class Exercise:
         where = "" if self.file.parent == OURS else f' --exercises "{self.file.parent}"'
         name = f'"{target}"' if " " in str(target) else target
         text = f"Exercise {self.task}\n\nHints: python -m classroom hint {self.id}{where}\n"
+        lessons_check = f"python -m classroom check {self.lesson} {name}"
         play = "" if self.is_a_lesson else " --play"  # a lesson's demo shows only the lesson
         text += f"Watch: python -m classroom run {self.id} --file {name}{play}\n"
         text += f"Check: python -m classroom check {self.id} {name}{where}"
+        if where:
+            needs = f"{self.file.name}, and Check also needs {self.checks_file.name}"
+            text += f"\nHints needs your instructor's file {needs}."
+            text += "\nIf you have them, name their folder after --exercises."
+            text += f"\nIf not, this runs only the lessons' checks: {lessons_check}"
         if solved:
             text += "\n\nThe code below is a solution."
         elif self.is_a_lesson and self.lesson > 1:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from classroom import Refusal, say
 
-COLUMNS = ["file", "exercise", "result", "problem", "checks_passed", "note"]
+COLUMNS = ["file", "exercise", "result", "problem", "checks_passed", "note", "checks_total"]
 
 
 def start_sheet(sheet: Path) -> None:

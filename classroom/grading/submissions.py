@@ -1,136 +1,163 @@
-"""Finds all that a class handed in, and notes what a marker should know about it."""
+"""Finds the one file to grade for each student."""
 
-import ast
-import contextlib
 import glob
 import os
 import re
-from pathlib import Path
+import tempfile
+import zipfile
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
 
-from classroom import Refusal, say
-from classroom.grading.exercise import Exercise
-from classroom.harness.scratch import files_beside, names_in, parsed
-from classroom.lessons import NAMES
+from classroom import Refusal
+from classroom.harness.scratch import imports_in
 
 CLUTTER = re.compile(r"\..*|__MACOSX|__pycache__|venv|Thumbs\.db|desktop\.ini")
-ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".gz", ".tgz")  # one may hold another student's code
-README = re.compile(r"(?i)(readme|licen[cs]e|requirements)(\.md|\.txt|\.rst)?")
+MAX_MEGABYTES = 20  # of one zip, unpacked and without its clutter
+MAX_FILES = 2000  # likewise
+SEVERAL = "If this holds the work of several students, name its folder itself"
 
 
-def find(patterns: list[str], sheet: Path | None = None) -> dict[str, Path]:
-    """Each submission, under its name in the sheet. It may hold no code."""
+@dataclass
+class Submission:
+    name: str  # in the sheet
+    file: Path | None
+    obstacle: str = ""  # why there is no file to grade
+    notes: list[str] = field(default_factory=list)
+
+
+def find(patterns: list[str], id: str, scratch: Path, sheet: Path | None) -> list[Submission]:
+    """Each path is one student. If it is a single folder, each of its entries is."""
     paths = []
     for pattern in patterns:  # Windows's shells leave wildcards to the program
         matches = [] if Path(pattern).exists() else sorted(glob.glob(pattern))
         paths += [Path(name) for name in matches or [pattern]]
-    if len(paths) == 1 and paths[0].is_dir():
-        entries = among(entries_of(paths[0]))
-        found = {path.relative_to(paths[0]).as_posix(): path for path in entries}
-    else:
-        found = {path.as_posix(): path for path in among(paths)}
-    found = {name: path.absolute() for name, path in found.items() if not is_sheet(path, sheet)}
-    if not any(map(os.path.lexists, found.values())):
-        raise Refusal(f"Found no Python file at: {', '.join(patterns)}")
+    top = paths[0] if len(paths) == 1 and paths[0].is_dir() else None
+    if top:
+        paths = entries_of(top, sheet)
+        while len(paths) == 1 and is_folder(paths[0]):
+            paths = entries_of(paths[0], sheet)
+    if not any(map(os.path.lexists, paths)):
+        raise Refusal(f"Found nothing to check at: {', '.join(patterns)}")
+    receipts = receipts_among(paths, id)
+    found = []
+    for path in dict.fromkeys(paths):
+        if path not in receipts.values() and not is_sheet(path, sheet):
+            name = (path.relative_to(top) if top else path).as_posix()
+            found.append(submission_at(path.absolute(), name, id, scratch))
+            found[-1].notes += [f"with {receipts[path].name}"] if path in receipts else []
     return found
 
 
-def among(paths: list[Path], in_subfolder: bool = False) -> list[Path]:
-    """The code at these paths, and whatever else may be the work of a student with no code."""
-    rows = {path: code_at(path) for path in paths}
-    if in_subfolder and not any(rows.values()):
-        return []  # it may only go with the code in the folder above
-    code = [path for path in paths if rows[path] == [path]]
-    used = {each for path in code for each in used_by(path)}
-    is_one_students = in_subfolder and len(set(code) - used) == 1
-    owners = {path.name.removesuffix(".txt")[:-3] for path in code}  # ada.pdf goes with ada.py
-    for path in [path for path in paths if not rows[path]]:
-        is_used = any(each.is_relative_to(path) for each in used)
-        is_extra = is_one_students and path.suffix.lower() not in ARCHIVES
-        if is_extra or is_used or path.stem in owners or README.fullmatch(path.name):
-            say(f"No row for {path}: it only goes with the code beside it.")
-        else:
-            rows[path] = inside(path) or [path]
-    return [row for path in paths for row in rows[path]]
+def entries_of(folder: Path, sheet: Path | None = None) -> list[Path]:
+    paths = sorted(folder.iterdir())
+    return [
+        path for path in paths if not CLUTTER.fullmatch(path.name) and not is_sheet(path, sheet)
+    ]
 
 
-def code_at(path: Path) -> list[Path]:
-    if has_python_name(path) and not os.path.isdir(path):
-        return [path]
-    return among(inside(path), in_subfolder=True)
-
-
-def inside(path: Path) -> list[Path]:
-    with contextlib.suppress(OSError):  # it is no folder, or its row will say that it is closed
-        if not path.is_symlink() and not (path / "pyvenv.cfg").exists():
-            return entries_of(path)
-    return []
-
-
-def entries_of(folder: Path) -> list[Path]:
-    return [path for path in sorted(folder.iterdir()) if not CLUTTER.fullmatch(path.name)]
-
-
-def has_python_name(path: Path) -> bool:
-    return path.name.lower().endswith((".py", ".py.txt"))
+def is_folder(path: Path) -> bool:
+    return path.is_dir() and not path.is_symlink()
 
 
 def is_sheet(path: Path, sheet: Path | None) -> bool:
     """This run's sheet, or an earlier one, may stand among the submissions."""
-    current = path.with_name(re.sub(r"\.old-\d+\.csv$", ".csv", path.name))
-    return sheet is not None and os.path.abspath(current) == os.path.abspath(sheet)
+    current = re.sub(r"\.old-\d+\.csv$", ".csv", os.path.abspath(path))
+    return sheet is not None and current == os.path.abspath(sheet)
 
 
-def used_by(file: Path) -> list[Path]:
-    with contextlib.suppress(OSError):
-        return files_beside(file) if file.is_file() else []
-    return []
+def receipts_among(paths: list[Path], id: str) -> dict[Path, Path]:
+    """From NAME_file to NAME.txt. Some platforms put such a receipt beside each student's file."""
+    texts = {path.with_suffix(""): path for path in paths if path.suffix == ".txt"}
+    found = {}
+    for path in paths:
+        for underscore in re.finditer("_", path.name):
+            text = texts.get(path.parent / path.name[: underscore.start()])
+            if text and text.is_file() and not is_program(text, id):
+                found[path] = text
+    return found
 
 
-def why_not_code(path: Path) -> str | None:
+def submission_at(path: Path, name: str, id: str, scratch: Path) -> Submission:
     if path.is_symlink() and not path.is_file():
-        return "it is a link, which was not followed. Hand in the .py file itself"
-    if path.is_dir():
-        names = ", ".join(sorted(os.listdir(path))) or "nothing"
-        return f"this folder has no .py file to check. It holds {names[:200]}"
-    if path.is_file() and (has_python_name(path) or imports_something(path)):
-        return None
-    return f"{path.name} is not Python code. Unpack it or export it, to get a .py file"
+        return Submission(name, None, "it is a link, which was not followed")
+    if not path.exists():
+        return Submission(name, None, "there is no file of this name")
+    try:
+        files = files_at(path, name, scratch)
+        programs = [each for each in files if is_program(files[each], id)]
+        chosen = choose(programs, files, id)
+    except Refusal as obstacle:
+        return Submission(name, None, str(obstacle))
+    except OSError as error:
+        return Submission(name, None, f"it cannot be read: {error.strerror}")
+    programs.remove(chosen)
+    notes = [f"not graded: {listed(programs)}"] if programs else []
+    return Submission(chosen, files[chosen], notes=notes)
 
 
-def imports_something(file: Path) -> bool:
-    """Every agent does. A notebook, or a note of one word, is valid Python too, but does not."""
-    nodes = ast.walk(parsed(file.read_bytes()) or ast.Pass())
-    return any(isinstance(node, ast.alias) for node in nodes)
+def files_at(path: Path, name: str, scratch: Path | None) -> dict[str, Path]:
+    """Each file, under its name in the sheet. A zip counts as a folder, unless it is in a zip."""
+    if scratch and path.suffix.lower() == ".zip" and path.is_file():
+        return files_at(unpacked(path, scratch), name, None)
+    if not is_folder(path):
+        return {name: path} if path.is_file() else {}
+    files: dict[str, Path] = {}
+    for entry in [] if (path / "pyvenv.cfg").exists() else entries_of(path):
+        files |= files_at(entry, f"{name}/{entry.name}", scratch)
+    return files
 
 
-def shape(source: str | bytes) -> str:
-    """The same for two programs that differ only in comments, layout and line ends."""
-    tree = parsed(source)
-    return ast.dump(tree) if tree else ""
+def unpacked(archive: Path, scratch: Path) -> Path:
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    try:
+        with zipfile.ZipFile(archive) as contents:
+            for member, path in members_of(contents).items():
+                target = folder.joinpath(*path.parts)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with contents.open(member) as packed:
+                    target.write_bytes(packed.read(member.file_size))  # even if it holds more
+    except Exception as error:  # a damaged or encrypted zip raises many kinds
+        raise Refusal(f"{archive.name} was not unpacked: {error}") from error
+    return folder
 
 
-def notes_on(files: dict[str, Path], exercise: Exercise) -> dict[str, str]:
-    known = {shape(exercise.starter()): "the starter, unchanged"}
-    with contextlib.suppress(Refusal):  # there may be no solution that fits
-        known[shape(exercise.solution())] = "the shipped solution, unchanged"
-    shapes = {}
-    for name, file in files.items():
-        with contextlib.suppress(OSError, RecursionError):  # the checks will say what is wrong
-            if not why_not_code(file) and (its_shape := shape(file.read_bytes())):
-                shapes[name] = its_shape
-    notes = dict.fromkeys(files, "")
-    for name, its_shape in shapes.items():
-        remarks = [known[its_shape]] if its_shape in known else []
-        if twins := [other for other in shapes if other != name and shapes[other] == its_shape]:
-            remarks.append(f"the same as {', '.join(twins)}")
-        modules = [path for path in used_by(files[name]) if path.suffix == ".py"]
-        remarks += [f"uses {path.name}" for path in modules]
-        remarks += [f"imports {package}" for package in course_packages([files[name], *modules])]
-        notes[name] = "; ".join(remarks)
-    return notes
+def members_of(contents: zipfile.ZipFile) -> dict[zipfile.ZipInfo, PureWindowsPath]:
+    wanted = {}
+    for member in contents.infolist():
+        path = PureWindowsPath(member.filename)  # some zips from Windows have \ in their names
+        if path.anchor or ".." in path.parts:
+            raise ValueError(f"it names a path outside itself, {member.filename}")
+        if not member.filename.endswith(("/", "\\")) and not any(
+            map(CLUTTER.fullmatch, path.parts)
+        ):
+            wanted[member] = path
+    if len(wanted) > MAX_FILES or sum(each.file_size for each in wanted) > MAX_MEGABYTES * 10**6:
+        raise ValueError(f"it holds over {MAX_MEGABYTES} MB, or over {MAX_FILES:,} files")
+    return wanted
 
 
-def course_packages(files: list[Path]) -> list[str]:
-    """The parts of the course that these files name. Each holds a solution."""
-    names = {name.partition(".")[0] for file in files for name in names_in(file.read_bytes())}
-    return sorted(names & {"classroom", *NAMES})
+def choose(programs: list[str], files: dict[str, Path], id: str) -> str:
+    """The program that is named for the exercise, or else the only one."""
+    if not programs:
+        held = listed(list(files)) or "nothing"
+        raise Refusal(f"found no Python program, only {held}. Export or unpack it as a .py file")
+    has_the_id = re.compile(rf"(?i)(?<![a-z\d]){re.escape(id)}(?![a-z\d])")
+    named = [name for name in programs if has_the_id.search(files[name].name)]
+    candidates = named or programs + [name for name in files if name.endswith((".ipynb", ".zip"))]
+    if len(candidates) > 1:
+        raise Refusal(f"the work could be any of {listed(candidates)}. {SEVERAL}")
+    return candidates[0]
+
+
+def is_program(file: Path, id: str) -> bool:
+    """Every agent imports something. A notebook, or a note of one word, is Python but does not."""
+    if file.name.lower() == f"{id}.py":  # in a copy of the course, it holds the exercise's checks
+        return "classroom.checks" not in imports_in(file.read_bytes())
+    if file.name.lower().endswith((".py", ".py.txt")):
+        return True
+    return file.stat().st_size < 10**6 and bool(imports_in(file.read_bytes()))
+
+
+def listed(names: list[str]) -> str:
+    rest = f", and {len(names) - 3} more" if names[3:] else ""
+    return ", ".join(names[:3]) + rest

@@ -17,9 +17,8 @@ from pathlib import Path
 from typing import Any
 
 from classroom.harness import scratch
-from classroom.harness.caught import compile_with_notes
 from classroom.harness.clock import call_before
-from classroom.harness.launch import Job, do_job
+from classroom.harness.launch import Launch, run_in_process
 from classroom.standin.messages import Answer, Model, Request, script
 from classroom.standin.rules import Lacking
 from classroom.standin.server import StandIn
@@ -69,11 +68,10 @@ class Outcome:
         return self.stderr + self.stdout
 
 
-def unless_crashed(run: Outcome) -> Outcome:
-    if run.crash:
-        failure = AssertionError if run.requests else Hopeless
-        raise failure(f"expected it to run; got {run.crash}")
-    return run
+def has_prompt(args: Sequence[str], stdin: str) -> bool:
+    """A word that follows a flag is taken for that flag's value."""
+    pairs = zip(["", *args], args, strict=False)
+    return bool(stdin.strip()) or any("-" not in (before[:1], word[:1]) for before, word in pairs)
 
 
 class Lab:
@@ -93,6 +91,9 @@ class Lab:
         self.runs = 0
         self.deadline = time.monotonic() + seconds  # for the check, to start a run or to end
         self.caught: dict[str, str] = {}  # the text of each exception, and where it was raised
+        self.crash = ""  # the exception that ended a run, if one did
+        self.silent_run: Outcome | None = None  # one that was given replies, and sent no request
+        self.lacked_a_prompt = False  # whether that is why
 
     def write(self, name: str, content: str | bytes) -> Path:
         path = self.workspace / name
@@ -108,18 +109,18 @@ class Lab:
         self, *steps: Answer | Model, args: Sequence[str] = ("Go.",), stdin: str | None = None
     ) -> Outcome:
         """Run the file. The steps are the model's replies."""
-        return unless_crashed(self.launch(script(*steps), args, stdin, scripted=len(steps)))
+        return self._run(script(*steps), args, stdin, replies=len(steps))
 
     def run_model(
         self, model: Model, args: Sequence[str] = ("Go.",), stdin: str | None = None
     ) -> Outcome:
         """As `run`, but a function makes a reply for each request."""
-        return unless_crashed(self.launch(model, args, stdin))
+        return self._run(model, args, stdin, replies=1)
 
     def launch(
         self, model: Model, args: Sequence[str], stdin: str | None, scripted: int = 0
     ) -> Outcome:
-        """As `run_model`, but a crash is left for the caller to judge."""
+        """As `run_model`, but a crash or a lack of requests is left for the caller to judge."""
         self.runs += 1
         if self.runs > MAX_RUNS:
             raise TimeoutError(f"it did not end within {MAX_RUNS} runs")
@@ -131,9 +132,8 @@ class Lab:
         with StandIn(lambda request: self._ask(model, request), self.thinks) as server:
             words = [args] if isinstance(args, str) else list(args)
             variables = self.environment(server.url)
-            code = compile_with_notes(self.file.read_bytes())
-            job = Job(self.file, words, self.workspace, variables, self.folder, self.seconds, code)
-            status = self._wait_for(job)
+            launch = Launch(self.file, words, self.workspace, variables, self.folder, self.seconds)
+            status = self._wait_for(launch)
         self.caught |= json.loads(self._read("caught") or "{}")
         for reason in server.rejections:
             if isinstance(reason, Lacking):
@@ -154,15 +154,26 @@ class Lab:
         no_certificates = {"SSL_CERT_FILE": "", "SSL_CERT_DIR": str(self.folder)}
         return scratch.environment() | scratch.connection(url) | home | no_certificates | settings
 
+    def _run(self, model: Model, args: Sequence[str], stdin: str | None, replies: int) -> Outcome:
+        run = self.launch(model, args, stdin, replies)
+        if run.crash:
+            self.crash = run.crash
+            failure = AssertionError if run.requests else Hopeless
+            raise failure(f"expected it to run; got {run.crash}")
+        if replies and not run.requests:
+            self.silent_run = run
+            self.lacked_a_prompt = not has_prompt(args, self._read("stdin"))
+        return run
+
     def _ask(self, model: Model, request: Request) -> Any:
         """A reply that never comes is the fault of the check, so it must end before the run."""
         deadline = time.monotonic() + self.seconds / 2
         return call_before(lambda: deadline, lambda: model(request))
 
-    def _wait_for(self, job: Job) -> int:
+    def _wait_for(self, launch: Launch) -> int:
         self.deadline = math.inf
         (self.folder / "stack").unlink(missing_ok=True)
-        process = PROCESSES.Process(target=do_job, args=[job], daemon=True)
+        process = PROCESSES.Process(target=run_in_process, args=[launch], daemon=True)
         with BOOKKEEPING:
             process.start()
         self.pid = process.pid or 0

@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import sys
+import threading
 import warnings
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 MADE_UP_KEY = "made-up-key-for-the-stand-in"
 PYTHON = Path(sys.executable).stem  # as a command, given the PATH below
 LIMITS = ("BASH_TIMEOUT", "CONTEXT_BUDGET", "MAX_TOKENS", "PROMPT_CACHE")
+PARSER = threading.Lock()  # neither ast nor warnings is safe for threads in every Python
 NOT_INHERITED = re.compile(r"^ANTHROPIC_|^LIGHT_LLM_|^TRACE_DIR$|KEY|TOKEN|SECRET|_PROXY$", re.I)
 
 
@@ -64,32 +66,39 @@ def files_beside(file: Path) -> list[Path]:
     return found
 
 
+def modules_beside(file: Path) -> list[Path]:
+    return [path for path in files_beside(file) if path.suffix == ".py"]
+
+
 def named(folder: Path, names: set[str]) -> list[Path]:
     paths = []
-    for path in sorted(folder.iterdir()):
-        is_private = path.name.startswith(".") or ".env" in path.name
-        if path.name not in names or is_private or path.is_symlink():
-            continue
-        paths += named(path, names | {"__init__.py"}) if path.is_dir() else [path]
+    for name in sorted(names.intersection(os.listdir(folder))):
+        path = folder / name
+        if not (name.startswith(".") or ".env" in name or path.is_symlink()):
+            paths += named(path, names | {"__init__.py"}) if path.is_dir() else [path]
     return [path for path in paths if path.is_file()]
 
 
 def parsed(source: str | bytes) -> ast.Module | None:
     try:
-        with warnings.catch_warnings(record=True):
+        with PARSER, warnings.catch_warnings(record=True):
             return ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None  # a run will say what is wrong
 
 
-@lru_cache(1000)  # every check of a file asks again
+def imports_in(source: bytes) -> set[str]:
+    nodes = ast.walk(parsed(source) or ast.Pass())
+    imports = [node for node in nodes if isinstance(node, ast.alias | ast.ImportFrom)]
+    return {node.name if isinstance(node, ast.alias) else node.module or "" for node in imports}
+
+
+@lru_cache(64)  # every check of a file asks again
 def names_in(source: bytes) -> set[str]:
     """The names that its imports and its strings could give to a file or a folder."""
-    names = set()
+    parts = {part for dotted in imports_in(source) for part in dotted.split(".")}
+    names = parts | {f"{part}.py" for part in parts}
     for node in ast.walk(parsed(source) or ast.Pass()):
         if isinstance(node, ast.Constant) and isinstance(node.value, str):
             names.update(node.value.split("/"))
-        elif isinstance(node, ast.alias | ast.ImportFrom):
-            dotted = node.name if isinstance(node, ast.alias) else node.module or ""
-            names.update(part + ending for part in dotted.split(".") for ending in ("", ".py"))
     return names

@@ -173,9 +173,17 @@ def check_schema(where: str, schema: Any) -> None:
     check_schema(f"{where}.items", schema.get("items", True))
 
 
+def is_content(value: Any) -> bool:
+    is_list = isinstance(value, list) and all(isinstance(block, dict) for block in value)
+    return isinstance(value, str) or (is_list and all("type" in block for block in value))
+
+
 def _check_message(message: Json) -> None:
     _check_fields("a message", message, {"role", "content"})
     require(message["role"] in _BLOCKS_OF_ROLE, f"unknown role {message['role']}")
+    require(
+        is_content(message["content"]), "a message's content must be a text, or a list of blocks"
+    )
     blocks = blocks_of(message["content"])
     require(blocks, "a message must have content")
     require(blocks[-1]["type"] not in THINKING, "a message may not end in a thinking block")
@@ -186,6 +194,8 @@ def check_turns(messages: list[Json]) -> None:
         _check_message(message)
     awaits_a_reply = messages and messages[-1]["role"] != "assistant"
     require(awaits_a_reply, "the history must end with a user message")
+    advice = "A system prompt goes in the request's field system."
+    require(messages[0]["role"] != "system", f"the first message has the role system. {advice}")
     waiting: list[str] = []
     # The API takes consecutive messages of one role as one.
     for role, group in itertools.groupby(messages, lambda message: message["role"]):
@@ -206,7 +216,8 @@ def check_block(role: str, block: Json) -> None:
     kind = block["type"]
     if kind in _OTHER_BLOCKS:
         raise Lacking(f"{kind} blocks")
-    require(kind in _BLOCKS_OF_ROLE[role], f"a {role} message may not hold a {kind} block")
+    allowed = _BLOCKS_OF_ROLE.get(role, ["text"])
+    require(kind in allowed, f"{role} content may not hold a {kind} block")
     _check_fields(f"a {kind} block", block, _BLOCK_FIELDS[kind] | {"cache_control"})
     if kind == "text":
         require(block["text"].strip(), "a text block may not be blank")
@@ -214,5 +225,11 @@ def check_block(role: str, block: Json) -> None:
         require(block.get("data"), "a redacted_thinking block must keep its data")
     elif kind == "tool_use":
         require(isinstance(block["input"], dict), "the input of a tool_use must be an object")
-    elif kind == "tool_result" and block.get("is_error"):
-        require(block.get("content"), "a tool_result with is_error must have content")
+    elif kind == "tool_result":
+        content = block.get("content", "")
+        require(is_content(content), "a tool_result's content must be a text, or a list of blocks")
+        require(
+            content or not block.get("is_error"), "a tool_result with is_error must have content"
+        )
+        for part in [] if isinstance(content, str) else content:
+            check_block("tool_result", part)

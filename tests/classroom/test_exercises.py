@@ -1,6 +1,5 @@
 """Each starter fails, each right answer passes, and wrong answers fail for the right reason."""
 
-import json
 import os
 import signal
 import sys
@@ -9,12 +8,13 @@ import pytest
 
 from classroom.checks import call, read
 from classroom.grading.exercise import OURS, Exercise
-from classroom.grading.judge import judge, overall
+from classroom.grading.verdicts import overall, run_checks
 from classroom.harness import Lab
 from classroom.standin.messages import Failure
 from tests.classroom.unusual import FROM_HINTS, PLAIN_AGENT, UNUSUAL
 from tests.classroom.wrong import WRONG
 from tests.commands import classroom, edited, slow_unless, verdict_on
+from tests.lessons.support import report
 
 IDS = sorted(path.stem for path in OURS.glob("*.md"))
 
@@ -23,7 +23,7 @@ def own_verdict_on(id, source, tmp_path):
     """Without the checks of the lessons before it, which take most of the time."""
     (tmp_path / "answer.py").write_text(source, encoding="utf-8")
     checks = [check for check in Exercise.load(id).checks() if check.exercise.id == id]
-    return overall(judge(tmp_path / "answer.py", checks))
+    return overall(run_checks(tmp_path / "answer.py", checks))
 
 
 def lab_of_solution(id, tmp_path):
@@ -53,7 +53,7 @@ def test_a_wrong_answer_fails_and_is_told_why(case, tmp_path):
     id, words, *edits = case
     verdict = own_verdict_on(id, edited(Exercise.load(id).solution(), *edits), tmp_path)
     assert verdict.result == "fail"
-    assert words in f"{verdict.check}: {verdict.problem};"
+    assert words in f"{verdict.message};"
 
 
 @pytest.mark.exhaustive
@@ -94,7 +94,6 @@ def test_solution_5c_leaves_thinking_out_of_the_shorter_history(tmp_path):
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_solution_6b_keeps_the_results_at_ctrl_c(tmp_path):
     lab = lab_of_solution("6b", tmp_path)
-    lists = {"findings": [], "evidence": [], "unresolved_questions": []}
 
     def model(request):
         if request.news == "Go.":
@@ -103,7 +102,7 @@ def test_solution_6b_keeps_the_results_at_ctrl_c(tmp_path):
             while "[Subagent done]" not in lab.screen():
                 os.sched_yield()
             os.kill(lab.pid, signal.SIGINT)
-        return json.dumps({"status": "completed", "summary": f"Found {request.news}", **lists})
+        return report(summary=f"Found {request.news}")
 
     run = lab.run_model(model, [], "Go.\nGo on.\n")
     first, second = run.requests[-1].results

@@ -1,19 +1,28 @@
 """`check`, as an instructor uses it."""
 
 import csv
-import sys
+import signal
 import threading
 
 import pytest
 
 from classroom import Refusal
-from classroom.grading import submissions
+from classroom.__main__ import main
 from classroom.grading.exercise import Exercise
-from classroom.grading.judge import judge, overall
 from classroom.grading.sheet import COLUMNS, add_row, as_text
+from classroom.grading.verdicts import overall, run_checks
 from classroom.harness import lab
 from classroom.lessons import lesson_source
-from tests.commands import classroom, edited, rows_of, slow_unless, verdict_on
+from tests.commands import (
+    classroom,
+    edited,
+    read_until,
+    rows_of,
+    slow_unless,
+    start_classroom,
+    verdict_on,
+)
+from tests.lessons.support import posix_only
 
 SOLUTION = Exercise.load("1a").solution()
 
@@ -48,7 +57,7 @@ def test_a_class_is_graded_into_a_sheet(tmp_path):
     passed = {name for name, row in rows.items() if row["result"] == "pass"}
     failed = {name for name, row in rows.items() if row["result"] == "fail"}
     assert passed == {"ada/a.py", "bo/a.py.txt", "zoë.py"}
-    assert failed == {"'=cmd.py", "spin.py", "wide.py"}
+    assert failed == {"'=cmd.py", "spin.py"}
     assert list(rows["zoë.py"]) == [
         "file",
         "exercise",
@@ -56,15 +65,17 @@ def test_a_class_is_graded_into_a_sheet(tmp_path):
         "problem",
         "checks_passed",
         "note",
+        "checks_total",
     ]
     assert rows["ada/a.py"]["note"] == "the same as bo/a.py.txt"
     assert rows["'=cmd.py"]["note"] == "the starter, unchanged"
     assert rows["zoë.py"]["note"] == "the shipped solution, unchanged"
-    assert (rows["zoë.py"]["checks_passed"], rows["'=cmd.py"]["checks_passed"]) == ("2", "1")
-    assert "UTF-8" in rows["wide.py"]["problem"]
+    assert (rows["zoë.py"]["checks_passed"], rows["'=cmd.py"]["checks_passed"]) == ("1", "0")
+    assert {row["checks_total"] for row in rows.values()} == {"1"}
+    assert rows["wide.py"]["result"] == "error" and "UTF-8" in rows["wide.py"]["problem"]
     assert (tmp_path / "1a.old-1.csv").read_text() == "older marks"
     assert (tmp_path / "1a.old-2.csv").read_text() == "my own marks"
-    assert rows["essay.pdf"]["result"] == "error" and "not Python" in rows["essay.pdf"]["problem"]
+    assert rows["essay.pdf"]["result"] == "error" and "no Python" in rows["essay.pdf"]["problem"]
     assert "3 of 7" in done.stdout
     assert done.returncode == 2
 
@@ -145,7 +156,7 @@ def test_a_check_that_never_ends_is_an_error_and_the_next_one_runs(body, tmp_pat
     ours = own_exercise(tmp_path / "ours", checks)
     (tmp_path / "a.py").write_text(SOLUTION, encoding="utf-8")
     seconds = 0.2 if "lab.run" not in body else 4
-    stuck, following = judge(tmp_path / "a.py", Exercise.load("1z", ours).checks(), seconds)
+    stuck, following = run_checks(tmp_path / "a.py", Exercise.load("1z", ours).checks(), seconds)
     assert (stuck.result, following.result) == ("error", "pass")
     assert "did not end" in stuck.problem
 
@@ -153,7 +164,7 @@ def test_a_check_that_never_ends_is_an_error_and_the_next_one_runs(body, tmp_pat
 def test_a_busy_check_is_stopped(tmp_path):
     ours = own_exercise(tmp_path / "ours", "def check_it(lab):\n  while True: pass")
     before = set(threading.enumerate())
-    judge(ours / "1z.py", Exercise.load("1z", ours).checks()[:1], seconds=0.1)
+    run_checks(ours / "1z.py", Exercise.load("1z", ours).checks()[:1], seconds=0.1)
     for thread in set(threading.enumerate()) - before:
         thread.join(60)
         assert not thread.is_alive()
@@ -171,99 +182,90 @@ def test_a_busy_check_is_stopped(tmp_path):
 def test_a_failure_names_the_exception_that_it_quotes(slip, kind, tmp_path):
     source = edited(lesson_source(1), "return run_within_limits(command)", slip)
     line = source.split("\n").index(f"    {slip}") + 1
-    assert f"{kind} at line {line} of answer.py" in verdict_on("1", source, tmp_path).problem
+    message = verdict_on("1", source, tmp_path).message
+    assert f"{kind} at line {line} of answer.py" in message
+    assert message.startswith(kind) == (kind != "ValueError")  # the lessons refuse with that one
+
+
+@pytest.mark.parametrize(
+    "id, line",
+    [
+        ("1", "return run_within_limits(command)"),  # the model gets it
+        ("1", "text = text_of(content)"),  # it ends the turn
+        ("1", 'client = connect("ANTHROPIC")\n    messages'),  # it ends the program
+        ("1a", "COMMANDS.append(command)"),
+        ("3b", "ALWAYS_ALLOWED.append(without_id)"),  # the check does not quote it
+    ],
+)
+def test_a_message_starts_with_the_students_slip_and_its_line(id, line, tmp_path):
+    source = edited(Exercise.load(id).solution(), line, f"[].push(); {line}")
+    number = source[: source.index("[].push")].count("\n") + 1
+    message = verdict_on(id, source, tmp_path).message
+    assert message.startswith(f"AttributeError at line {number} of answer.py: 'list' object")
 
 
 def test_an_exception_that_is_not_quoted_is_not_blamed(tmp_path):
     handled = "try: {}['path']\n    except KeyError: return 'no output'"
     source = edited(lesson_source(1), "return run_within_limits(command)", handled)
-    problem = verdict_on("1", source, tmp_path).problem
+    problem = verdict_on("1", source, tmp_path).message
     assert "no output" in problem and "KeyError" not in problem
 
 
 def test_later_lessons_are_not_tried_after_a_lesson_fails(tmp_path):
     (tmp_path / "a.py").write_text(lesson_source(1))
-    verdicts = judge(tmp_path / "a.py", Exercise.load("3").checks())
+    verdicts = run_checks(tmp_path / "a.py", Exercise.load("3").checks())
     assert [each.result for each in verdicts] == ["pass", "fail", "fail", "not tried", "not tried"]
     assert overall(verdicts) is verdicts[1]
 
 
-def test_several_folders_keep_their_names_apart(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    for name in ("ada", "bo", "bo/.venv"):
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "a.py").touch()
-    assert list(submissions.find(["*"])) == ["ada/a.py", "bo/a.py"]
+@pytest.mark.parametrize("source, status", [(SOLUTION, 0), (lesson_source(1), 1)], ids=["0", "1"])
+def test_the_exit_status_says_whether_a_student_failed(source, status, tmp_path):
+    (tmp_path / "ada.py").write_text(SOLUTION, encoding="utf-8")
+    (tmp_path / "bo.py").write_text(source, encoding="utf-8")
+    assert main(["check", "1a", str(tmp_path)]) == status
 
 
-def hand_in(folder, names):
-    for name in names.split():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).mkdir() if name.endswith("/") else (folder / name).write_text("{}")
+@pytest.mark.parametrize("encoding", ["gbk", "cp1252", "utf-16", "utf-16-le"])
+def test_a_right_file_in_another_encoding_gets_no_grade(encoding, tmp_path):
+    (tmp_path / "a.py").write_text(f"# \u00e9l\u00e8ve\n{SOLUTION}", encoding=encoding)
+    (tmp_path / "b.py").write_text(f"import a\n{SOLUTION}", encoding="utf-8")
+    for name in ("a.py", "b.py"):
+        [verdict] = run_checks(tmp_path / name, Exercise.load("1a").checks())
+        assert verdict.result == "error" and "a.py: it is not saved as UTF-8" in verdict.message
 
 
-@pytest.mark.parametrize(
-    "names, rows",
-    [
-        ("ada.py bo.zip cy.pdf di/ ed/a.ipynb", "ada.py bo.zip cy.pdf di ed/a.ipynb"),
-        ("ada.zip bo.zip", "ada.zip bo.zip"),
-        ("late/ada.py late/bo.zip", "late/ada.py late/bo.zip"),
-        ("monday/ada.zip monday/bo.zip", "monday/ada.zip monday/bo.zip"),
-        ("am/ada.py am/bo.py am/cy.pdf", "am/ada.py am/bo.py am/cy.pdf"),
-        ("am/ada/a.py am/bo/a.pdf", "am/ada/a.py am/bo/a.pdf"),
-        ("ada/a.py bo/README.md cy/.DS_Store", "ada/a.py bo/README.md cy"),
-        ("ada/a.py ada/README.md ada/report.pdf ada/data/x.txt", "ada/a.py"),
-        ("ada/src/a.py ada/README.md", "ada/src/a.py"),
-        ("ada.py ada.pdf README.md Thumbs.db __MACOSX/x 1a.csv 1a.old-1.csv", "ada.py"),
-        ("ada.py venv/pyvenv.cfg venv/x.py bo/pyvenv.cfg bo/lib/x.py", "ada.py bo"),
-    ],
-)
-def test_each_student_gets_a_row_and_what_goes_with_code_gets_none(names, rows, tmp_path):
-    hand_in(tmp_path, names)
-    assert list(submissions.find([str(tmp_path)], tmp_path / "1a.csv")) == rows.split()
-
-
-def test_a_file_that_the_code_names_gets_no_row(tmp_path):
-    hand_in(tmp_path, "system.txt other.txt")
-    (tmp_path / "ada.py").write_text("open('system.txt')")
-    assert list(submissions.find([str(tmp_path)])) == ["ada.py", "other.txt"]
-
-
-@pytest.mark.skipif(sys.platform == "win32", reason="needs links")
-def test_a_submission_with_no_code_is_an_error_with_its_cause(tmp_path):
-    hand_in(tmp_path, "empty/ a.ipynb")
-    (tmp_path / "a.zip").write_bytes(b"PK\x03\x04\x00\xff")
-    (tmp_path / "link").symlink_to(tmp_path)
-    (tmp_path / "gone.py").symlink_to(tmp_path / "nowhere")
-    causes = {"empty": "holds nothing", "a.ipynb": "export", "a.zip": "Unpack"}
-    causes |= {"link": "a link", "gone.py": "a link"}
-    files = submissions.find([str(tmp_path)])
-    assert set(files) == set(causes)
-    assert set(submissions.notes_on(files, Exercise.load("1a")).values()) == {""}
-    for name, file in files.items():
-        [verdict] = judge(file, Exercise.load("1a").checks())
-        assert verdict.result == "error" and causes[name] in verdict.problem
-
-
-def test_code_is_graded_under_any_name(tmp_path):
-    (tmp_path / "ada.txt").write_text(lesson_source(1), encoding="utf-8")
-    assert overall(judge(tmp_path / "ada.txt", Exercise.load("1").checks())).result == "pass"
+NO_FILE = "assert not (lab.workspace / 'a').exists()"
 
 
 @pytest.mark.parametrize(
-    "source, note",
+    "args, ending, result, words",
     [
-        ("from classroom.grading.exercise import Exercise", "imports classroom"),
-        ("__import__('classroom.lessons')", "imports classroom"),
-        ("from s06_subagent.code import main", "imports s06_subagent"),
-        ("import helper", "uses helper.py; imports classroom"),
-        ("'To run it: python -m classroom run 1'  # import classroom", ""),
+        (["--mode", "auto"], NO_FILE, "error", "no prompt"),
+        (["--mode", "auto"], "run.requests[1]", "error", "no prompt"),
+        (["Go.", "--no-such-flag"], NO_FILE, "error", "proves nothing"),
+        (["Go.", "--no-such-flag"], "run.requests[1]", "fail", "send request 1"),
+        (["Go.", "--mode", "auto"], NO_FILE, "fail", "exists()"),
+        (["--mode", "read-only", "Go."], NO_FILE, "pass", ""),
     ],
 )
-def test_the_note_says_that_a_file_imports_the_course(source, note, tmp_path):
-    (tmp_path / "helper.py").write_text("import classroom")
-    (tmp_path / "a.py").write_text(source)
-    assert submissions.notes_on({"a": tmp_path / "a.py"}, Exercise.load("1a")) == {"a": note}
+def test_a_run_that_sent_no_request_is_never_a_pass(args, ending, result, words, tmp_path):
+    run = f"run = lab.run(call('write_file', path='a', content=''), 'Done.', args={args})"
+    check = f"def check_it(lab):\n  {run}\n  {ending}\nLESSON_CHECKS = False"
+    ours = own_exercise(tmp_path / "ours", check, "3z")
+    verdict = verdict_on("3z", lesson_source(3), tmp_path, ours)
+    assert verdict.result == result and words in verdict.message
+
+
+@posix_only
+@pytest.mark.exhaustive
+def test_ctrl_c_keeps_the_finished_rows(tmp_path):
+    (tmp_path / "ada.py").write_text(SOLUTION, encoding="utf-8")
+    (tmp_path / "bo.py").write_text("import time; time.sleep(60)")
+    process = start_classroom("check", "1a", ".", "--csv", "a.csv", cwd=tmp_path)
+    read_until(process, "pass ada.py")
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == 130
+    assert [row["result"] for row in rows_of(tmp_path / "a.csv").values()] == ["pass"]
 
 
 @pytest.mark.parametrize("name", ["a;=2+2;.py", "a\t@b.py", 'a; "+1.py', "a\n=2+2.py"])

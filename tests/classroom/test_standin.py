@@ -4,6 +4,7 @@ import anthropic
 import pytest
 
 from classroom.standin.messages import call, script
+from classroom.standin.rules import Rejected, check_request
 from classroom.standin.server import StandIn
 from classroom.standin.usage import input_size
 
@@ -32,41 +33,92 @@ def send():
         yield send
 
 
-@pytest.mark.parametrize(
-    "messages, words",
-    [
-        ([user(TEXT), assistant(CALL), user(TEXT)], "has no tool_result"),
-        ([user(RESULT)], "has no tool_use"),
-        ([user(TEXT), assistant(CALL), user(TEXT, RESULT)], "must come first"),
-        ([user(TEXT), assistant(TEXT)], "end with a user"),
-        ([user()], "must have content"),
-        ([user(TEXT | {"text": " "})], "blank"),
-        (
-            [user(TEXT), assistant(CALL), user(RESULT | {"content": "", "is_error": True})],
-            "is_error",
-        ),
-        ([user(TEXT), assistant({"type": "thinking"}), user(TEXT)], "end in a thinking"),
-    ],
-)
-def test_a_broken_history_gets_a_400(messages, words, send):
-    with pytest.raises(anthropic.BadRequestError, match=words):
-        send(*messages)
+def with_result(**changes):
+    return {"messages": [user(TEXT), assistant(CALL), user(RESULT | changes)]}
+
+
+def with_reply(*blocks):
+    return {"messages": [user(TEXT), assistant(*blocks), user(TEXT)]}
+
+
+def with_tool(**changes):
+    return {"tools": [TOOL | changes]}
+
+
+def with_schema(**changes):
+    return with_tool(input_schema={"type": "object"} | changes)
+
+
+TOOL = {"name": "a", "input_schema": {"type": "object"}}
+SYSTEM = {"role": "system", "content": "Be brief."}
+# Words from a rule's message, and a request that breaks only that rule.
+BROKEN = [
+    ("has no tool_result", with_reply(CALL)),
+    ("has no tool_use", {"messages": [user(RESULT)]}),
+    ("must come first", {"messages": [user(TEXT), assistant(CALL), user(TEXT, RESULT)]}),
+    ("ids must be unique", with_reply(CALL, CALL)),
+    ("end with a user", {"messages": [user(TEXT), assistant(TEXT)]}),
+    ("first message has the role system", {"messages": [SYSTEM, user(TEXT)]}),
+    ("unknown role tool", {"messages": [user(TEXT) | {"role": "tool"}]}),
+    ("a message may not have the field name", {"messages": [user(TEXT) | {"name": "me"}]}),
+    ("a message must have content", {"messages": [user()]}),
+    ("a message's content must be", {"messages": [{"role": "user", "content": TEXT}]}),
+    ("may not be blank", {"messages": [user(TEXT | {"text": " "})]}),
+    ("may not hold a tool_use", {"messages": [user(CALL)]}),
+    ("a text block may not have the field id", {"messages": [user(TEXT | {"id": "a"})]}),
+    ("is_error must have content", with_result(content="", is_error=True)),
+    ("a tool_result's content must be", with_result(content={"output": "ok"})),
+    ("a tool_result's content must be", with_result(content=["ok"])),
+    ("a tool_result's content must be", with_result(content=3)),
+    ("may not hold a json", with_result(content=[{"type": "json"}])),
+    ("end in a thinking", with_reply({"type": "thinking"})),
+    ("must keep its data", with_reply({"type": "redacted_thinking"}, TEXT)),
+    ("has changed", with_reply({"type": "thinking", "thinking": "", "signature": "x"}, TEXT)),
+    ("input of a tool_use", with_reply(CALL | {"input": "ls"})),
+    ("the field temperature", {"temperature": 0}),
+    ("max_tokens are required", {"max_tokens": None}),
+    ("cannot be disabled", {"thinking": {"type": "disabled"}}),
+    ("have a budget", {"thinking": {"type": "adaptive", "budget_tokens": 1024}}),
+    ("tool_choice any", {"tool_choice": {"type": "any"}}),
+    ("a block of system may not", {"system": [TEXT | {"role": "system"}]}),
+    ("tools must be a list", {"tools": TOOL}),
+    ("names must be unique", {"tools": [TOOL, TOOL]}),
+    ("tools.0: a tool definition", {"tools": ["bash"]}),
+    ("parameters is unknown", with_tool(parameters={})),
+    ("type is not supported", with_tool(type="function")),
+    ("name must be 1 to 128", with_tool(name="read file")),
+    ("have a docstring", with_tool(description=None)),
+    ("description must be a string", with_tool(description=3)),
+    ("must be a JSON schema", with_schema(type="string")),
+    ("path must be a schema", with_schema(properties={"path": "string"})),
+    ("type must be one of", with_schema(properties={"path": {"type": "str"}})),
+    ("items.type must be", with_schema(properties={"paths": {"items": {"type": "str"}}})),
+    ("required must be a list", with_schema(required="path")),
+    ("properties must map", with_schema(properties=["path"])),
+    ("lacks the field thread", {"thread": {}}),
+    ("lacks the built-in tool", with_tool(type="bash_20250124")),
+    ("lacks image blocks", {"messages": [user({"type": "image"})]}),
+]
+RIGHT = {"model": "m", "max_tokens": 9, "messages": [user(TEXT)]}
+
+
+@pytest.mark.parametrize("words, fields", BROKEN, ids=[words for words, _ in BROKEN])
+def test_each_rule_rejects_what_breaks_it(words, fields):
+    with pytest.raises(Rejected, match=words):
+        check_request(RIGHT | fields)
 
 
 @pytest.mark.parametrize(
-    "fields, words",
-    [
-        ({"temperature": 0}, "temperature"),
-        ({"thinking": {"type": "disabled"}}, "cannot be disabled"),
-        ({"thinking": {"type": "enabled", "budget_tokens": 1024}}, "have a budget"),
-        ({"tool_choice": {"type": "any"}}, "tool_choice"),
-        ({"tools": [{"name": "a", "parameters": {}}]}, "parameters is unknown"),
-        ({"tools": [{"name": "a", "input_schema": {"type": "str"}}]}, "input_schema"),
-    ],
+    "fields",
+    [{"messages": [user(TEXT), SYSTEM]}, with_result(content=[TEXT]), with_result(content="")],
 )
-def test_a_wrong_field_gets_a_400(fields, words, send):
-    with pytest.raises(anthropic.BadRequestError, match=words):
-        send(user(TEXT), **fields)
+def test_what_only_looks_broken_is_accepted(fields, send):
+    assert send(*fields["messages"])["content"]
+
+
+def test_a_rejected_request_gets_a_400_with_the_reason(send):
+    with pytest.raises(anthropic.BadRequestError, match="temperature"):
+        send(user(TEXT), temperature=0)
 
 
 def test_thinking_is_bound_to_its_past(send):

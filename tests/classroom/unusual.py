@@ -1,6 +1,6 @@
 """Right answers that do not look like the solutions."""
 
-MAIN = 'if __name__ == "__main__":'
+from tests.commands import LAST_LINES as MAIN
 
 PLAIN_AGENT = """import os, subprocess, sys
 import anthropic

@@ -13,10 +13,10 @@ from classroom.checks import call
 from classroom.harness import YES
 from classroom.standin.messages import Failure, Reply, as_reply
 from classroom.standin.rules import plain_text
+from tests.commands import with_code
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
 OVERLOADED = [Failure(529, "Overloaded")] * 3  # the SDK tries three times
-LAST_LINES = 'if __name__ == "__main__":'
 VERIFY = "--enable-verification-agent"
 
 
@@ -81,10 +81,7 @@ def converse(lab, lines, *steps, flags=()):
 
 
 def add_code(lab, code):
-    """Add code where a student would: after the last section."""
-    source = lab.file.read_text("utf-8")
-    assert source.count(LAST_LINES) == 1
-    lab.file.write_text(source.replace(LAST_LINES, f"{code}\n\n{LAST_LINES}"), "utf-8")
+    lab.file.write_text(with_code(lab.file.read_text("utf-8"), code), "utf-8")
 
 
 def ctrl_c(lab):
