@@ -4,8 +4,10 @@ import io
 import os
 import signal
 import sys
+import threading
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
@@ -19,6 +21,8 @@ from classroom.run.project import SAMPLE, copy_project
 from classroom.run.show import Watcher
 from classroom.standin.messages import Answer, Model, Request
 from classroom.standin.server import StandIn
+
+LEAVING = threading.Event()
 
 
 @dataclass
@@ -51,14 +55,20 @@ class Echo(io.TextIOBase):
 
     def __init__(self, lines: TextIO) -> None:
         self.lines = lines
+        self.typed: list[str] = []
         if isinstance(lines, io.TextIOWrapper):
             lines.reconfigure(errors="replace")
 
     def readline(self, size: int = -1, /) -> str:  # type: ignore[override]
         line = self.lines.readline(size)
+        self.typed.append(line)
         if not self.isatty():
             say(line.rstrip("\n"))
         return line
+
+    def input(self, question: str = "") -> str:
+        print(question, end="", flush=True)
+        return self.readline().removesuffix("\n")
 
     def isatty(self) -> bool:
         return self.lines.isatty()
@@ -77,16 +87,20 @@ def run(choices: Choices) -> int:
     workspace = copy_project(choices.project or SAMPLE, demo.files)
     original = choices.project or "a sample project"
     say(f"Lesson {choices.lesson}, in a copy of {original}: {workspace}")
-    if choices.live:
-        say("Live: this uses the server and the key in your settings.")
-        status = run_as_main(file, flags, workspace)  # the original, which finds your .env
-    elif choices.play:
-        status = run_played(file, flags, workspace, choices.show)
-    else:
-        status = run_demo(demo, file, flags, workspace, choices)
+    status = 130
+    with suppress(KeyboardInterrupt):  # a student's agent may not catch it
+        if choices.live:
+            say("Live: this uses the server and the key in your settings.")
+            status = run_as_main(file, flags, workspace)  # the original, which finds your .env
+        elif choices.play:
+            status = run_played(file, flags, workspace, choices.show)
+        else:
+            status = run_demo(demo, file, flags, workspace, choices)
     if any(workspace.glob(".traces/*.jsonl")):
         traces = workspace / ".traces"
         say(f'To see the trace as a page: python -m classroom view "{traces}"')
+    if LEAVING.is_set():  # the server's thread may be reading stdin, and only this can end that
+        os._exit(130)
     return status
 
 
@@ -156,11 +170,14 @@ def paced(model: Model, keyboard: TextIO) -> Model:
 
 
 def leave_on_ctrl_c(when: Callable[[], bool]) -> None:
-    """The server's thread may be reading stdin, and nothing but an exit can interrupt that."""
+    """The agent ends its turn as usual, so that its trace says why. Then its input ends too."""
 
     def handle(*details: object) -> None:
-        if when():
+        if LEAVING.is_set():
             os._exit(130)
+        if when():
+            LEAVING.set()
+            sys.stdin = io.StringIO()
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGINT, handle)

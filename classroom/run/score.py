@@ -3,15 +3,16 @@
 import os
 import signal
 import sys
-import time
 from pathlib import Path
 from unittest.mock import patch
 
 from classroom import Refusal, say
-from classroom.run.jobs import JOBS, Job, files_in
+from classroom.run.jobs import JOBS, Job
 from classroom.run.modes import Echo, run_file
-from classroom.run.project import SAMPLE, copy_project
+from classroom.run.project import SAMPLE, Files, copy_project, files_in
 from classroom.run.record import MAX_REQUESTS, Record, recording
+
+HEADINGS = f"{'':26} requests   tokens children parent's context  trace"
 
 
 def score(lesson: int, file: Path, times: int, flags: list[str]) -> int:
@@ -20,40 +21,46 @@ def score(lesson: int, file: Path, times: int, flags: list[str]) -> int:
     jobs = [job for job in JOBS if job.first_lesson <= lesson for _ in range(times)]
     say(f"This uses the server and the key in your settings, for {len(jobs)} jobs. A provider")
     say(f"charges for each request, and a job may make {MAX_REQUESTS}. To stop, press Ctrl-C.")
-    sys.stdin = Echo(sys.stdin)
+    sys.stdin = keyboard = Echo(sys.stdin)
     rows: list[tuple[str, str]] = []
     try:
         for job in jobs:
             say(f"\n==== Job {len(rows) + 1} of {len(jobs)} ====\nyou> {job.prompt}")
-            rows.append(try_job(job, file, flags, is_first=not rows))
-            say(rows[-1][1])
+            rows.append(try_job(job, file, flags, keyboard, is_first=not rows))
+            say(f"{HEADINGS}\n{rows[-1][1]}")
     except KeyboardInterrupt:
         say(f"\nStopped. Jobs not done: {len(jobs) - len(rows)}.")
-    results = [result for result, _ in rows]
-    errors = results.count("error")
-    say("\n".join(["\n==== The score ====", *(row for _, row in rows)]))
-    say(f"Passed: {results.count('pass')} of {len(rows) - errors}. Errors, not counted: {errors}.")
+    count = [result for result, _ in rows].count
+    say("\n".join(["\n==== The score ====", HEADINGS, *(row for _, row in rows)]))
+    others = f"Not judged: {count('not judged')}. Errors: {count('error')}."
+    say(f"Passed: {count('pass')} of {count('pass') + count('fail')}. {others}")
     if len(rows) < len(jobs):
         return 130
-    return 2 if errors else 0
+    return 2 if count("error") else 0
 
 
-def try_job(job: Job, file: Path, flags: list[str], is_first: bool) -> tuple[str, str]:
+def try_job(
+    job: Job, file: Path, flags: list[str], keyboard: Echo, is_first: bool
+) -> tuple[str, str]:
     """Its result, and its row."""
     workspace = copy_project(SAMPLE, job.files)
     before = files_in(workspace)
-    with recording() as record:
-        start = time.monotonic()
+    keyboard.typed = []
+    # On a terminal, the real input() would read past the keyboard, which notes each answer.
+    with recording(workspace) as record, patch("builtins.input", keyboard.input):
         status = run_until_ctrl_c(file, [job.prompt, *flags], workspace)
-        seconds = time.monotonic() - start
-    if is_first and not record.replies:
+    if is_first and not any(step.reply for step in record.steps):
         cause = record.failures[0] if record.failures else "it sent no request, as it says above."
         raise Refusal(f"No score, because the agent got no reply: {cause}")
-    result, why = verdict(job, record, status, before, workspace)
-    cost = f"{len(record.requests):2} requests {record.tokens:7,} tokens {seconds:4.0f} s"
     traces = workspace / ".traces"
-    row = f"{result:5} {job.name:15} {cost}  {traces if traces.is_dir() else '(no trace)'}"
-    return result, f"{row}\n      {' '.join(why.split())[:200]}".rstrip()
+    if {line.strip().lower() for line in keyboard.typed} - {"y", "yes"}:
+        look = f'python -m classroom view "{traces}"' if traces.is_dir() else "the output above"
+        result, why = "not judged", f"You did not allow a call. To judge it yourself, see {look}"
+    else:
+        result, why = verdict(job, record, status, before)
+    figures = f"{len(record.steps):8} {record.tokens:8,} {record.children:8}"
+    figures += f" {record.parents_context:16,}  {traces if traces.is_dir() else '(no trace)'}"
+    return result, f"{result:10} {job.name:15} {figures}\n      {' '.join(why.split())}".rstrip()
 
 
 def run_until_ctrl_c(file: Path, args: list[str], workspace: Path) -> int:
@@ -72,15 +79,11 @@ def run_until_ctrl_c(file: Path, args: list[str], workspace: Path) -> int:
     return status
 
 
-def verdict(
-    job: Job, record: Record, status: int, before: dict[str, str], workspace: Path
-) -> tuple[str, str]:
+def verdict(job: Job, record: Record, status: int, before: Files) -> tuple[str, str]:
     if record.failures:
-        return "error", record.failures[0]
-    if status:
-        return "fail", "the turn ended with no answer"
+        return "error", record.failures[0][:300]
     try:
-        job.judge(record, before, files_in(workspace))
+        job.judge("" if status else record.answer, record, before, files_in(record.workspace))
     except AssertionError as failure:
-        return "fail", str(failure)
+        return "fail", f"The turn ended early: {failure}" if status else str(failure)
     return "pass", ""
