@@ -30,8 +30,8 @@ SHORT_TEXT = 600  # characters; a longer text is folded
 
 
 def cards(agent: Agent, verdict: str = "") -> str:
-    turns = agent.turns or [Turn(None)]  # a child whose file is missing still gets a card
-    return "".join(card(agent, turn, number, verdict) for number, turn in enumerate(turns, 1))
+    turns = enumerate(agent.turns, 1)
+    return "".join(card(agent, turn, number, verdict) for number, turn in turns)
 
 
 def card(agent: Agent, turn: Turn, number: int, verdict: str) -> str:
@@ -70,18 +70,22 @@ def ending_of(turn: Turn) -> tuple[str, str]:
 def entry_rows(agent: Agent, entry: Entry, following: list[Entry]) -> str:
     match entry:
         case Step(asks_for_summary=True):
+            if not entry.is_final or not entry.text:
+                return row("Summary", remark("None came back."))
             is_used = any(isinstance(each, Compaction) for each in following)
-            return "" if is_used else row("Summary", remark("None came back. The history stays."))
+            return "" if is_used else row("Summary", prose(entry.text))  # a failed child's notes
         case Step():
             return step_rows(entry)
         case Compaction():
             return compaction_row(agent, entry)
         case Child():
             return cards(entry.agent, entry.verdict)
+        case Note(kind="failure") if entry.text.startswith("KeyboardInterrupt"):
+            return row("Failure", "<p>The user pressed Ctrl-C.</p>", "bad")
         case Note():
             label, colour = NOTES[entry.kind]
-            quotes_report = entry.kind == "objection" and JSON_START.search(entry.text)
-            return row(label, folded(entry.text) if quotes_report else prose(entry.text), colour)
+            needs_a_fold = "\n" in entry.text.strip() or JSON_START.search(entry.text)
+            return row(label, folded(entry.text) if needs_a_fold else prose(entry.text), colour)
 
 
 def step_rows(step: Step) -> str:
@@ -106,8 +110,17 @@ def call_row(call: Call) -> str:
     result = remark(no_result) if call.result is None else f"<pre>{escape(call.result)}</pre>"
     content = f'<details class="call">{summary}<pre>{arguments}</pre>{result}</details>'
     if colour == "bad":
-        content += f'<p class="bad">{escape(first_line(call.result or ""))}</p>'
+        content += f'<p class="bad">{escape(red_line(call))}</p>'
     return row(label, content, colour)
+
+
+def red_line(call: Call) -> str:
+    first, *rest = (call.result or "").strip().split("\n")
+    if call.users_words:
+        return f'The user said "{call.users_words}"'
+    if rest and not call.is_error:  # a command that failed, whose last line often names the cause
+        return f"{first} {first_line(rest[-1])}"
+    return first_line(call.result or "")
 
 
 def children_rows(call: Call) -> str:
@@ -124,19 +137,20 @@ def children_rows(call: Call) -> str:
         changed = [name for name in passed if passed[name] != answer.report.get(name)]
         news = "\n".join([*(f"{name}: {plain(passed[name])}" for name in changed), rest]).strip()
     else:
-        return rows + row("Parent got", prose(call.result), "warn")
+        return rows + row("Parent got", folded(call.result) if rest else prose(call.result), "warn")
     intro = remark("The child's answer, with this:")
     return rows + row("Parent got", intro + prose(news), "warn") if news else rows
 
 
 def compaction_row(agent: Agent, compaction: Compaction) -> str:
-    """The figures are those of the bars on each side of the compaction."""
+    """A bar shows the old size only if its request, for a summary, held the whole old history."""
     content = folded(compaction.summary) if compaction.summary else ""
     if 0 < compaction.after_step < len(agent.steps):
         before, after = agent.steps[compaction.after_step - 1 : compaction.after_step + 1]
         words = "before and after"
-        if before.tokens and after.tokens:
-            words = f"from {before.tokens:,} to {after.tokens:,} tokens"
+        size = compaction.size or (before.tokens if before.asks_for_summary else 0)
+        if size and after.tokens:
+            words = f"from {size:,} to {after.tokens:,} tokens"
         content = link(agent, after.number, words) + content
     return row("Compacted" if compaction.summary else "New history", content)
 

@@ -10,7 +10,7 @@ WITH_CONTRACT = (*VERIFIERS, "Explorer", "explore")  # before format 4, only the
 
 def parent_call(child: Child, calls: list[Call]) -> Call | None:
     """Children may run side by side, as in exercise 6b. Then their prompts tell them apart."""
-    prompt = child.agent.turns[0].prompt if child.agent.turns else None
+    prompt = child.agent.turns[0].prompt
     for call in calls:
         if prompt and call.prompt and prompt.endswith(call.prompt) and not call.children:
             return call

@@ -1,7 +1,7 @@
 """Formats 1 and 2 have an event for each reply and each call. Format 1 has none for a request."""
 
 from classroom.trace.format4 import Format4
-from classroom.trace.shape import Call, Json, Note, Reply
+from classroom.trace.shape import Call, Json, Note, TracedReply
 
 
 class Format2(Format4):
@@ -16,7 +16,7 @@ class Format2(Format4):
             case "reply":
                 has_request = self.previous in ("request", "added") and agent.steps
                 step = agent.steps[-1] if has_request else agent.add_step()
-                step.reply = Reply.of(event)
+                step.reply = TracedReply.of(event)
             case "tool_call":
                 agent.add_call(Call.of(event))
             case "compaction" if event["v"] == 1 and self.previous == "reply":

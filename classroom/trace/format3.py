@@ -1,7 +1,16 @@
 """Format 3 has no events for prompts, results or summaries, so they come from the messages."""
 
 from classroom.trace.format4 import Format4, end_call
-from classroom.trace.shape import Call, Json, Note, Request, Step, Turn, blocks_of, text_of
+from classroom.trace.shape import (
+    Call,
+    Json,
+    Note,
+    Step,
+    TracedRequest,
+    Turn,
+    text_of,
+    traced_blocks,
+)
 
 # The words of the one release that wrote this format.
 ASK_FOR_SUMMARY = "Call no tool. Summarise what you did and learned, and what is left to do."
@@ -22,7 +31,7 @@ class Format3(Format4):
         turns = self.agent.turns
         return bool(turns) and not turns[-1].notes("failure") and not turns[-1].answer
 
-    def take_request(self, request: Request, is_replaced: bool) -> bool:
+    def take_request(self, request: TracedRequest, is_replaced: bool) -> bool:
         """A text at the end of a request is a prompt, unless the agent itself wrote it."""
         self.take_results(request)
         text = self.last_text()
@@ -39,14 +48,14 @@ class Format3(Format4):
             self.agent.add(Note("addition", text))
         return False
 
-    def take_results(self, request: Request) -> None:
+    def take_results(self, request: TracedRequest) -> None:
         """A server may use an id again, so a result is for a call of the previous step only."""
         if not self.agent.steps or None in request.added:
             return
         blocks: list[Json] = []
         for message in filter(None, request.added):
             is_reply = message.get("role") == "assistant"
-            blocks = [] if is_reply else blocks + blocks_of(message.get("content"))
+            blocks = [] if is_reply else blocks + traced_blocks(message.get("content"))
         for call in self.agent.steps[-1].calls:
             if block := next((each for each in blocks if each.get("tool_use_id") == call.id), None):
                 blocks.remove(block)
@@ -55,9 +64,9 @@ class Format3(Format4):
                 elif call.state == "open":
                     call.state = "interrupted"
 
-    def take_compaction(self, summary: str) -> None:
+    def take_compaction(self, summary: str, size: int = 0) -> None:
         self.find_own_summary()
-        super().take_compaction(summary)
+        super().take_compaction(summary, size)
 
     def find_own_summary(self) -> None:
         """A student may ask in other words: a text is added, answered, and then dropped."""

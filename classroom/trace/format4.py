@@ -2,9 +2,19 @@
 
 import re
 
-from classroom.trace.shape import Agent, Call, Compaction, Json, Note, Reply, Request, Turn, text_of
+from classroom.trace.shape import (
+    Agent,
+    Call,
+    Compaction,
+    Json,
+    Note,
+    TracedReply,
+    TracedRequest,
+    Turn,
+    text_of,
+)
 
-NO_SUMMARY = Note("summary", "The request for one got no reply. The history stays.")
+NO_SUMMARY = Note("summary", "The request for one got no reply.")
 FAILED_COMMAND = re.compile(r"\[(exit code -?[1-9]|stopped: )")  # how bash starts such a result
 
 
@@ -24,6 +34,8 @@ class Format4:
                 agent.add(NO_SUMMARY)  # if a reply comes, its step takes this place
             case "step":
                 self.take_step(event)
+            case "user_denied":
+                self.call_for(event).users_words = text
             case "denial":
                 call = self.call_for(event)
                 call.is_denied = True
@@ -34,7 +46,7 @@ class Format4:
             case "objection":
                 agent.add(Note("objection", text))
             case "compaction":
-                self.take_compaction(text)
+                self.take_compaction(text, int(event.get("context_size", 0)))
             case "prompt_dropped":
                 agent.add(Note("dropped", "The prompt got no complete reply, and was not kept."))
                 self.expects_new_list |= self.history == [{"role": "user", "content": text}]
@@ -45,7 +57,7 @@ class Format4:
         settings = dict(event["request"])
         messages = settings.pop("messages")
         request = self.agent.next_request(int(event["kept"]), messages, settings)
-        reply = Reply.of(event["reply"])
+        reply = TracedReply.of(event["reply"])
         self.history[request.kept :] = request.added
         is_replaced = event["kept"] == 0 and not self.expects_new_list  # as in exercise 5c
         asks_for_summary = self.take_request(request, is_replaced)
@@ -60,7 +72,7 @@ class Format4:
         for call in step.calls:
             call.state = "open" if reply.is_finished else "not run"
 
-    def take_request(self, request: Request, is_replaced: bool) -> bool:
+    def take_request(self, request: TracedRequest, is_replaced: bool) -> bool:
         """Take what only the messages tell. Return whether the request asks for a summary."""
         if not self.agent.turns:  # a child has no `prompt` event
             self.agent.turns.append(Turn(self.last_text() or None))
@@ -72,8 +84,8 @@ class Format4:
     def last_text(self) -> str:
         return text_of(self.history[-1]["content"]) if self.history and self.history[-1] else ""
 
-    def take_compaction(self, summary: str) -> None:
-        self.agent.add(Compaction(summary, len(self.agent.steps)))
+    def take_compaction(self, summary: str, size: int = 0) -> None:
+        self.agent.add(Compaction(summary, len(self.agent.steps), size))
         self.expects_new_list = True
 
     def take_failure(self, cause: str) -> None:

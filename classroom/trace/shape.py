@@ -11,7 +11,7 @@ INPUT_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input
 
 
 @dataclass
-class Request:
+class TracedRequest:
     """Each request repeats most of the one before it, so only the difference is stored."""
 
     kept: int  # how many messages at the start are those of the previous request
@@ -20,17 +20,17 @@ class Request:
 
 
 @dataclass
-class Reply:
+class TracedReply:
     blocks: list[Json]
     stop_reason: str
     input_tokens: int  # the size of the request, as the server counted it; 0 if it did not say
 
     @classmethod
-    def of(cls, sent: Json) -> Reply:
+    def of(cls, sent: Json) -> TracedReply:
         """From what the server sent. Some servers send null, or leave a field out."""
         usage = sent.get("usage") or {}
         input_tokens = sum(int(usage.get(name) or 0) for name in INPUT_COUNTS)
-        return cls(blocks_of(sent.get("content")), str(sent.get("stop_reason")), input_tokens)
+        return cls(traced_blocks(sent.get("content")), str(sent.get("stop_reason")), input_tokens)
 
     @property
     def calls(self) -> list[Json]:
@@ -49,6 +49,7 @@ class Call:
     result: str | None = None  # None if the trace does not hold it
     is_error: bool = False
     is_denied: bool = False
+    users_words: str = ""  # at a denial. In an older trace, they are part of the result
     state: Literal["open", "done", "failed", "interrupted", "not run"] = "open"
     children: list[Child] = field(default_factory=list)  # those that it started
 
@@ -70,8 +71,8 @@ class Step:
     """One request, its reply, and the calls of that reply."""
 
     number: int  # from 1, in each agent
-    request: Request | None = None
-    reply: Reply | None = None
+    request: TracedRequest | None = None
+    reply: TracedReply | None = None
     calls: list[Call] = field(default_factory=list)
     asks_for_summary: bool = False
     report: Json = field(default_factory=dict)  # its answer, if that fitted a contract
@@ -86,9 +87,12 @@ class Step:
         return text_of(self.reply.blocks) if self.reply else ""
 
     @property
+    def is_final(self) -> bool:
+        return bool(self.reply and self.reply.is_finished and not self.reply.calls)
+
+    @property
     def is_answer(self) -> bool:
-        is_final = self.reply and self.reply.is_finished and not self.reply.calls
-        return bool(is_final) and not self.asks_for_summary
+        return self.is_final and not self.asks_for_summary
 
 
 @dataclass
@@ -101,6 +105,7 @@ class Note:
 class Compaction:
     summary: str  # empty if the history was replaced, and no event told of it
     after_step: int  # the number of the last step that had the old history
+    size: int = 0  # of the old history in tokens, as the terminal gave it; 0 if the trace has none
 
 
 @dataclass
@@ -111,6 +116,7 @@ class Child:
     agent: Agent
     after_step: int  # the number of the parent's step that started it
     failure: str = ""
+    has_file: bool = False
     has_contract: bool = False
     verdict: str = ""  # a verifier's, as its parent took it
 
@@ -162,20 +168,20 @@ class Agent:
             self.turns.append(Turn(None))
         self.turns[-1].entries.append(entry)
 
-    def add_step(self, request: Request | None = None) -> Step:
+    def add_step(self, request: TracedRequest | None = None) -> Step:
         step = Step(len(self.steps) + 1, request)
         self.steps.append(step)
         self.add(step)
         return step
 
-    def next_request(self, kept: int, messages: list[Json], settings: Json | None) -> Request:
+    def next_request(self, kept: int, messages: list[Json], settings: Json | None) -> TracedRequest:
         """After a damaged line, a request may keep messages that the trace does not hold."""
         requests = (step.request for step in reversed(self.steps) if step.request)
-        previous = next(requests, Request(0, [], {}))
+        previous = next(requests, TracedRequest(0, [], {}))
         lost = max(kept - previous.kept - len(previous.added), 0)
         added: list[Json | None] = [None] * lost
         added += [dict(message) for message in messages]
-        return Request(kept - lost, added, dict(settings or previous.settings))
+        return TracedRequest(kept - lost, added, dict(settings or previous.settings))
 
 
 @dataclass
@@ -185,8 +191,8 @@ class Trace:
     files: list[Path] = field(default_factory=list)  # those that were read
 
 
-def blocks_of(content: Any) -> list[Json]:
-    """A message's content is a text, or a list of blocks."""
+def traced_blocks(content: Any) -> list[Json]:
+    """A message's content is a text, or a list of blocks. In a trace, it may be anything."""
     parts = content if isinstance(content, list) else [content]
     return [
         part if isinstance(part, dict) else {"type": "text", "text": part} for part in parts if part
@@ -194,5 +200,5 @@ def blocks_of(content: Any) -> list[Json]:
 
 
 def text_of(content: Any) -> str:
-    texts = [block.get("text") for block in blocks_of(content) if block.get("type") == "text"]
+    texts = [block.get("text") for block in traced_blocks(content) if block.get("type") == "text"]
     return "\n".join(str(text) for text in texts if text).strip()

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,9 @@ from classroom.run import project
 from classroom.run.play import Typo, parse
 from classroom.standin.messages import script
 from classroom.standin.server import StandIn
-from tests.commands import classroom, edited
+from tests.commands import classroom, edited, read_until, start_classroom
+from tests.lessons.support import posix_only
+from tests.trace.support import Page
 
 PROPERTIES = {"path": {"type": "string"}, "limit": {"type": "integer"}, "note": {"anyOf": []}}
 TOOLS = [{"name": "read", "input_schema": {"properties": PROPERTIES, "required": ["path"]}}]
@@ -147,3 +150,29 @@ def test_a_typed_line_becomes_a_reply(line, meaning):
 def test_a_typo_is_not_sent(line):
     with pytest.raises(Typo):
         parse(line, TOOLS)
+
+
+@posix_only
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(
+    "typed, question, badges",
+    [
+        ("Go.\n", "model> ", ["ended early"]),
+        ("Go.\ntask Look.\n", "child> ", ["ended early"] * 2),
+        ("Go.\ntask Look.\nglob *\n", "glob *\n[sub] glob", ["ended early"] * 2),
+    ],
+)
+def test_ctrl_c_at_a_reply_leaves_a_page_that_says_so(typed, question, badges, tmp_path):
+    process = start_classroom("run", 6, "--play", cwd=tmp_path)
+    process.stdin.write(typed)
+    process.stdin.flush()
+    read_until(process, question)
+    if not question.endswith("> "):
+        read_until(process, "child> ")
+    process.send_signal(signal.SIGINT)
+    output = process.stdout.read()
+    assert process.wait() == 130 and "Traceback" not in output
+    page = Page(Path(re.search('classroom view "(.*)"', output)[1]), tmp_path)
+    assert page.badges == badges and not page.warnings
+    assert page.rows("Failure") == ["The user pressed Ctrl-C."] * len(badges)
+    assert page.rows("Asked") == ["Go.", "Look."][: len(badges)]

@@ -13,16 +13,8 @@ from playwright.sync_api import sync_playwright
 from classroom.checks import call, python, read, write
 from classroom.standin.messages import Reply
 from classroom.trace.page import view
-from tests.trace.support import (
-    MARKUP,
-    REJECTED,
-    STORED,
-    VERIFY,
-    exploration,
-    long_trace,
-    task,
-    verdict,
-)
+from tests.lessons.support import report, task, verdict
+from tests.trace.support import MARKUP, REJECTED, STORED, VERIFIED, long_trace
 
 pytestmark = pytest.mark.lessons(6)
 WIDE = {"width": 1280, "height": 720}
@@ -178,10 +170,10 @@ def test_the_new_messages_of_a_late_bar_are_in_view(visit, screen, key, tmp_path
 def test_what_went_wrong_is_seen_with_nothing_opened(visit, lab, screen, scheme):
     search = call("grep", path="a/long/way/down/" * 5, pattern="needle")
     explorers = [task("Look.", subagent_type="explore")] * 4
-    work = [[search, python("exit(1)"), write("a.txt"), *explorers], *[exploration()] * 4, "Done."]
+    work = [[search, python("exit(1)"), write("a.txt"), *explorers], *[report()] * 4, "Done."]
     verifier = [verdict("GOOD", "Fine."), REJECTED]
     cut_off = Reply([read("a.txt")], stop_reason="max_tokens")
-    lab.run(*work, *verifier, cut_off, args=VERIFY[:-1], stdin="Go.\nMore.\n")
+    lab.run(*work, *verifier, cut_off, args=VERIFIED[:-1], stdin="Go.\nMore.\n")
     page = visit(lab.workspace, screen, scheme)
     seen = page.inner_text("#cards")
     for words in ("[exit code 1]", "No call", "unfounded", "Rejected", "UNVERIFIED", "Not run"):

@@ -3,42 +3,23 @@
 import html
 import json
 import re
-import tarfile
 from pathlib import Path
 
 from classroom.checks import call
-from classroom.standin.messages import Failure, Reply, as_reply
+from classroom.standin.messages import Failure
 from classroom.trace.page import view
+from tests.lessons.support import VERIFY, costing
 
 TESTS = Path(__file__).parents[1]
 STORED = sorted(TESTS.glob("release/*/trace*"))
 REJECTED = Failure(400, "no such model")
 AUTO = ["--mode", "auto"]
-VERIFY = [*AUTO, "--enable-verification-agent", "Go."]
+VERIFIED = [*AUTO, VERIFY, "Go."]
 MARKUP = '</script><img src=x onerror="document.title=1"><!-- $cards & \u2028'
 
 
-def task(prompt, **more):
-    return call("task", prompt=prompt, **more)
-
-
-def verdict(word, reason):
-    return json.dumps({"verdict": word, "reasons": [reason], "findings": [], "evidence": []})
-
-
-def exploration(**changes):
-    lists = {"findings": ["Quinces."], "evidence": ["a.txt:1"], "unresolved_questions": []}
-    return json.dumps({"status": "completed", "summary": "Fruit."} | lists | changes)
-
-
 def large(answer, tokens=120_000):
-    return Reply(as_reply(answer).content, usage={"input_tokens": tokens, "output_tokens": 1})
-
-
-def writer_of_format_3(name):
-    """A solution, as the release that wrote format 3 gave it out."""
-    with tarfile.open(TESTS / "release" / "d17f88e" / "answers.tar.xz") as archive:
-        return archive.extractfile(f"{name}.py").read().decode()
+    return costing(answer, input=tokens, output=1)
 
 
 def page_of(lab):
@@ -50,7 +31,7 @@ def events_of(folder):
     return [json.loads(line) for file in files for line in file.read_text("utf-8").splitlines()]
 
 
-def write_trace(file, events, version=3):
+def write_trace(file, events, version=4):
     file.write_text("".join(json.dumps({"v": version} | each) + "\n" for each in events), "utf-8")
     return file
 
@@ -66,7 +47,7 @@ def user(content):
     return {"role": "user", "content": content}
 
 
-def long_trace(file, requests):
+def long_trace(file, requests, version=4):
     """One turn, in which every call has the same id, as some servers do."""
     events = []
     messages = [user("Go.")]
@@ -76,7 +57,9 @@ def long_trace(file, requests):
         events.append(step(max(2 * number - 1, 0), messages, [block], usage=usage))
         result = {"type": "tool_result", "tool_use_id": "same", "content": f"{number:03} " * 200}
         messages = [{"role": "assistant", "content": [block]}, user([result])]
-    return write_trace(file, events)
+        if version == 4:
+            events.append({"event": "result", "id": "same", "text": result["content"]})
+    return write_trace(file, events, version)
 
 
 class Page:

@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from classroom import Refusal
+from classroom.checks import call
 from classroom.standin.usage import input_size
 from classroom.trace.page import view
 from classroom.trace.shape import text_of
@@ -39,7 +40,7 @@ def test_a_stored_trace_opens_whole(folder, tmp_path):
     for event in events:
         texts = [event.get("text", ""), event.get("name", ""), text_of(event.get("content"))]
         for text in [*texts, *event.get("input", {}).values()]:
-            assert text in page.text
+            assert text.replace("KeyboardInterrupt: ", "pressed Ctrl-C") in page.text
         said = text_of(event.get("reply", {}).get("content"))
         assert (json.loads(said).get("evidence")[0] if said[:1] == "{" else said) in page.text
     assert len(page.bars) == sum(event["event"] in ("reply", "step") for event in events)
@@ -97,7 +98,7 @@ def test_a_missing_child_gives_a_page_with_a_warning(tmp_path):
 def test_a_child_cannot_be_outside_the_folder_or_its_own_parent(child, tmp_path):
     hello(tmp_path / "outside.jsonl", "Private.")
     (tmp_path / "in").mkdir()
-    started = {"event": "subagent_started", "child_session_id": child}
+    started = {"event": "subagent_completed", "child_session_id": child}
     page = Page(write_trace(tmp_path / "in" / "a.jsonl", [started]), tmp_path)
     assert "Private." not in page.html
     assert len(page.warnings) == 1
@@ -107,14 +108,38 @@ def test_a_server_may_send_null_and_leave_out_usage(tmp_path):
     first = step(0, [user("One?")], None, usage=None)
     usage = {"input_tokens": 5, "cache_read_input_tokens": 7, "cache_creation_input_tokens": None}
     second = step(1, [user("Two? \ud83d")], "Yes.", usage=usage)
-    page = Page(write_trace(tmp_path / "a.jsonl", [first, second]), tmp_path)
+    page = Page(write_trace(tmp_path / "a.jsonl", [first, second], 3), tmp_path)
     assert page.bars == ["?", "12"]
     assert page.rows("Answer") == ["The reply was empty.", "Yes."]
 
 
-def test_a_server_may_use_an_id_again(tmp_path):
-    calls = Page(long_trace(tmp_path / "a.jsonl", 3), tmp_path).rows("Call")
-    assert [call.split()[-1] for call in calls] == ["000", "001"]
+@pytest.mark.parametrize("version", [3, 4])
+def test_a_server_may_use_an_id_again(version, tmp_path):
+    calls = Page(long_trace(tmp_path / "a.jsonl", 3, version), tmp_path).rows("Call")
+    assert [call.split()[-1] for call in calls[:2]] == ["000", "001"]
+
+
+def test_two_calls_of_one_reply_may_have_the_same_id(tmp_path):
+    calls = [call("read_file", path=name) | {"id": "same"} for name in "ab"]
+    results = [{"event": "result", "id": "same", "text": text} for text in ("pear", "plum")]
+    trace = write_trace(tmp_path / "a.jsonl", [step(0, [user("Go.")], calls), *results])
+    assert [row.split()[-1] for row in Page(trace, tmp_path).rows("Call")] == ["pear", "plum"]
+
+
+def test_a_stored_denial_of_a_childs_call_shows_the_users_words(tmp_path):
+    page = Page(TESTS / "release" / "304f5b5" / "trace-child-denied", tmp_path)
+    assert "no, use make clean" in page.all(r'</details><p class="bad">(.*?)<')[0]
+    assert "no, use make clean" in page.rows("Parent got")[0]
+
+
+@pytest.mark.parametrize(
+    "asked, words", [(True, "from 9 to 9 tokens"), (False, "before and after")]
+)
+def test_an_older_compaction_has_a_size_only_if_a_request_measured_it(asked, words, tmp_path):
+    summary = [{"event": "summary_requested"}, step(1, [user("Sum up.")], "So.")] if asked else []
+    events = [step(0, [user("Go.")], "Well."), *summary, {"event": "compaction", "text": "So."}]
+    trace = write_trace(tmp_path / "a.jsonl", [*events, step(0, [user("So.")], "Done.")])
+    assert Page(trace, tmp_path).rows("Compacted")[0].startswith(words)
 
 
 def test_the_page_grows_in_proportion_to_the_trace(tmp_path):
