@@ -11,7 +11,7 @@ from classroom import Refusal, say
 from classroom.grading.exercise import Exercise
 from classroom.grading.grade import grade
 from classroom.harness import SECONDS
-from classroom.lessons import diff, lesson_path
+from classroom.lessons import idea_first, lesson_path, plain_diff
 from classroom.run.modes import Choices, run
 from classroom.run.score import score
 from classroom.trace.page import view
@@ -67,7 +67,8 @@ def make_parser() -> argparse.ArgumentParser:
     add.add_argument("--to", type=Path, metavar="PAGE", help="default: beside the trace")
 
     add = commands.add_parser("diff", parents=[lesson], help="show what a lesson adds")
-    add.add_argument("--all", action="store_true", help="show the details too")
+    add.add_argument("--all", action="store_true", help="a plain diff, with nothing folded")
+    add.add_argument("--part", type=int, choices=(1, 2), default=1, help="of lesson 6")
     return parser
 
 
@@ -96,8 +97,10 @@ def dispatch(arguments: list[str]) -> int:
         say(f"Wrote {options.to}. The task is at its top.")
     elif command == "hint":
         say(Exercise.load(options.id, options.exercises).hints)
+    elif command == "diff" and (options.file or options.all):
+        say(plain_diff(options.lesson, options.file))
     elif command == "diff":
-        say(diff(options.lesson, options.file, options.all))
+        say(idea_first(options.lesson, options.part))
     else:
         if not options.trace.exists() and (RECORDED / options.trace).is_dir():
             options.to = options.to or Path(f"{options.trace.name}.html")

@@ -1,5 +1,6 @@
 """The commands start, hint and diff."""
 
+import ast
 import re
 
 import pytest
@@ -49,17 +50,44 @@ def test_diff_shows_a_lesson_or_a_students_changes(tmp_path, capsys):
     assert [line for line in lines if line.startswith(("+", "-"))] == ["+MINE = 1"]
 
 
-def test_diff_folds_each_section_of_details_unless_all_is_asked_for(capsys):
-    main(["diff", "2"])
-    folded = capsys.readouterr().out
-    main(["diff", "2", "--all"])
-    whole = capsys.readouterr().out
-    assert "+def edit_file" in folded and "def overwrite" not in folded
-    [size] = re.findall(r"\+# ---- 2, details: stay in the workspace.* \((\d+) lines", folded)
-    assert int(size) == lesson_source(2).partition("# ---- 2, d")[2].partition("if __name")[
-        0
-    ].count("\n")
-    assert "+def overwrite" in whole and "folded" not in whole
+def printed(capsys, *words):
+    assert main(list(map(str, words))) == 0
+    return capsys.readouterr().out.splitlines()
+
+
+def added(lines):
+    return [line for line in lines if line.startswith("+") and not line.startswith("+++")]
+
+
+def test_diff_opens_with_the_new_section_and_names_the_function_of_each_edit(number, capsys):
+    lines = printed(capsys, "diff", number)
+    assert lines[0].startswith(f"+# ---- {number}. ")
+    assert set(added(lines)) - {"+"} <= set(added(printed(capsys, "diff", number, "--all")))
+    for title, body in re.findall(r"(?ms)^@@ in (\w+)$(.*?)(?=^@@|\Z)", "\n".join(lines)):
+        [node] = [n for n in ast.parse(lesson_source(number)).body if vars(n).get("name") == title]
+        own = lesson_source(number).splitlines()[node.lineno - 2 : node.end_lineno]
+        assert {line[1:] for line in added(body.splitlines())} <= set(own)
+    titles = [line for line in lines if line.startswith("@@")]
+    assert titles and "@@ the imports" not in titles[:-1]
+
+
+def test_diff_6_folds_the_details_and_part_2_unless_they_are_asked_for(capsys):
+    default, part_2, whole = (printed(capsys, "diff", 6, *f) for f in ([], ["--part=2"], ["--all"]))
+    assert len(added(default)) <= 75 and "@@ in agent_loop" in default
+    assert "+EXPLORE = Profile(" in set(part_2) & set(whole) - set(default)
+    assert part_2[0].startswith("+# ---- 6, part 2.")
+    assert "+@contextmanager" in set(whole) - set(default) - set(part_2)
+    assert sum("lines folded" in line for line in default) == 2
+    assert whole[0] == "--- s05_context/code.py"
+    assert main(["diff", "5", "--part", "2"]) == 2
+
+
+def test_the_starter_of_an_instructors_exercise_says_what_its_commands_need(tmp_path):
+    (tmp_path / "2z.md").write_text("# 2z: ours")
+    assert main(["start", "2z", "--to", "mine.py", "--exercises", "."]) == 0
+    header = (tmp_path / "mine.py").read_text("utf-8").partition("\n\n")[0]
+    assert "instructor's file 2z.md" in header and "needs 2z.py" in header
+    assert header.endswith("python -m classroom check 2 mine.py")
 
 
 def test_diff_shows_a_students_change_inside_the_details(tmp_path, capsys):
