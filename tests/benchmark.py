@@ -1,14 +1,10 @@
 """python -m tests.benchmark: measures lesson 6. The method is in docs/benchmark.md."""
 
 import contextlib
-import os
-import runpy
-import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections import deque
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +16,7 @@ from classroom.lessons import ROOT, lesson_path
 from classroom.standin.messages import script
 from classroom.standin.server import StandIn
 from classroom.standin.usage import INPUT_PRICES, input_size
+from tests.survey import facts_in, survey
 
 PACKAGE = Path(anthropic.__file__).parent
 REPORT = "A sentence that stands for a finding. " * 42  # 400 tokens
@@ -37,13 +34,17 @@ def row(measure, ours, base, unit):
     print(f"| {measure} | {ours / base:.3f} | {ours:,.0f} / {base:,.0f} {unit} |", flush=True)
 
 
+def nearest_in_size(size, count):
+    paths = sorted(PACKAGE.rglob("*.py"), key=lambda path: (abs(path.stat().st_size - size), path))
+    return paths[:count]
+
+
 def reading_session(count, size, delegated=False, further=0, **settings):
     """The requests of a turn that reads the package's files that are nearest to this size."""
-    paths = sorted(PACKAGE.rglob("*.py"), key=lambda path: (abs(path.stat().st_size - size), path))
     with new_lab() as lab:
         lab.settings = settings
         steps = []
-        for path in paths[:count]:
+        for path in nearest_in_size(size, count):
             name = path.relative_to(PACKAGE).as_posix()
             lab.write(name, path.read_bytes())
             steps.append(read(name))
@@ -79,6 +80,20 @@ def delegation():
         print(f"| {count} of {size // 1000} KB | {contexts} | {bills} | {after} |")
 
 
+def surveys():
+    print("\n| Files | It ends | Facts shown | At the parent | Parent's context | Billed input |")
+    for count in (20, 60):
+        texts = [path.read_text("utf-8") for path in nearest_in_size(16_000, count)]
+        with new_lab() as lab:
+            parent, child = survey(lab, texts)
+        ending = parent[-1].news.partition("\n")[0] if any(parent[-1].errors) else "with a report"
+        shown = facts_in(*child)
+        share = len(shown & facts_in(parent[-1])) / len(shown)
+        context = max(input_size(request.usage) for request in parent)
+        figures = f"{len(shown)} | {share:.0%} | {context:,} | {billed(parent + child):,.0f}"
+        print(f"| {count} | {ending} | {figures} |")
+
+
 def fastest(rounds, *actions):
     """Each action's best time in milliseconds: a busy machine only ever adds to a time."""
     samples = [[] for _ in actions]
@@ -111,24 +126,6 @@ def memory(command):
     print(f"| Peak memory with `{command}` | {kilobytes / 1024:.0f} MB | |")
 
 
-def search():
-    with tempfile.TemporaryDirectory() as folder:
-        shutil.copytree(PACKAGE, Path(folder, "code"), ignore=shutil.ignore_patterns("__pycache__"))
-        files = [path for path in Path(folder).rglob("*") if path.is_file()]
-        os.chdir(folder)
-        lesson = runpy.run_path(str(lesson_path(6)))
-        ours, base, walk, reading = fastest(
-            15,
-            partial(lesson["grep"], "calculate_retry"),
-            partial(subprocess.check_output, ["grep", "-rn", "calculate_retry", "."]),
-            lambda: sorted(lesson["files_under"](Path())),
-            lambda: [deque(lesson["lines_of"](str(file)), maxlen=0) for file in files],
-        )
-        os.chdir(ROOT)
-    row(f"`grep` in {len(files):,} files / `grep -rn`", ours, base, "ms")
-    print(f"  to find the files: {walk:.0f} ms; to open them and make lines: {reading:.0f} ms")
-
-
 def one_check():
     check = [sys.executable, "-m", "classroom", "check", "6", lesson_path(6)]
     times = fastest(5, partial(subprocess.check_output, check, cwd=ROOT), IMPORT_SDK)
@@ -144,6 +141,6 @@ if __name__ == "__main__":
     start_up()
     memory("yes")
     memory("cat /dev/urandom")
-    search()
     one_check()
     delegation()
+    surveys()

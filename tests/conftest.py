@@ -16,7 +16,15 @@ def pytest_configure(config):
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("exhaustive"):
-        items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]
+        slow = [item for item in items if item.get_closest_marker("exhaustive")]
+        items[:] = [item for item in items if item not in slow]
+        config.hook.pytest_deselected(items=slow)
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if not config.getoption("exhaustive"):
+        advice = "To run them, and each test on every lesson, add --exhaustive."
+        terminalreporter.write_line(f"The slow tests were left out. {advice}")
 
 
 def pytest_generate_tests(metafunc):

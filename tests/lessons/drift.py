@@ -13,7 +13,8 @@ RECORD = Path(__file__).with_name("drift.txt")
 
 
 def without_section(source, number):
-    return re.sub(rf"(?ms)^# ---- {number}\. .*?(?=^if __name__)", "", source)
+    """Without the sections that have this number: the idea, its details, and any part 2."""
+    return re.sub(rf"(?ms)^# ---- {number}[.,] .*?(?=^# ---- |^if __name__)", "", source)
 
 
 def owner(lines):

@@ -10,7 +10,9 @@ from tests.lessons import drift
 
 ADVICE = """Make the same change in every lesson that has the feature.
 If the lessons are meant to differ, run: python -m tests.lessons.drift"""
-LINE = "    half = limit // 2\n"
+OLD = "# ---- 1. Pears\npear = 1\n"
+NEW = "# ---- 2. Plums\nplum = 2\n# ---- 2, details: stones\nstone = 3\n"
+END = "if __name__:\n    eat()\n"
 
 
 @pytest.mark.lessons(2)
@@ -26,17 +28,16 @@ def test_the_sections_follow_the_order_of_the_lessons(number):
     assert sections == list("123456"[:number])
 
 
-@pytest.mark.lessons(2)
+@pytest.mark.parametrize("line", ["pear = 9\n", "", "pear = 1\nquince = 1\n"])
+def test_an_edit_is_drift_unless_both_neighbours_have_it(line):
+    edited = OLD.replace("pear = 1\n", line)
+    assert drift.differences(2, OLD + END, edited + NEW + END)
+    assert drift.differences(2, edited + END, OLD + NEW + END)
+    assert not drift.differences(2, edited + END, edited + NEW + END)
+
+
 @pytest.mark.parametrize(
-    "edited",
-    [LINE.replace("2", "3"), "", LINE + "    print(half)\n"],
-    ids=["changed", "removed", "added"],
+    "stray", ["# ---- 1, details: seeds\nseed = 1\n", "# ---- More\nseed = 1\n"]
 )
-def test_an_edit_is_drift_unless_both_neighbours_have_it(number, edited):
-    before = lesson_source(number - 1)
-    after = lesson_source(number)
-    edited_before = before.replace(LINE, edited)
-    edited_after = after.replace(LINE, edited)
-    assert drift.differences(number, before, edited_after) != drift.present(number)
-    assert drift.differences(number, edited_before, after) != drift.present(number)
-    assert drift.differences(number, edited_before, edited_after) == drift.present(number)
+def test_a_section_with_another_number_is_drift_wherever_it_stands(stray):
+    assert "s02 +seed = 1" in drift.differences(2, OLD + END, OLD + NEW + stray + END)

@@ -1,7 +1,7 @@
 """What users stored with a release still works. tests/trace opens the stored traces.
 
 Each folder here was made with the release that it is named for, and never changes. answers.tar.xz
-has what `start ID --solution` wrote, in each of its forms.
+has what `start ID --solution` wrote, in each of its forms, and what the pages had a student type.
 """
 
 import tarfile
@@ -11,10 +11,10 @@ import pytest
 
 from classroom import Refusal
 from classroom.grading.exercise import Exercise
-from tests.commands import edited, slow_unless, verdict_on
+from tests.commands import slow_unless, verdict_on, with_code
+from tests.lessons.support import add_code
 
 FOLDER = Path(__file__).parent
-MAIN = 'if __name__ == "__main__":'
 COUNT_WORDS = '''@beta_tool
 def count_words(path: str) -> str:
     """Count the words in a file."""
@@ -36,7 +36,7 @@ def answers_of(release):
         return {each.name[:-3]: archive.extractfile(each).read().decode() for each in archive}
 
 
-ANSWERS = {release: answers_of(release) for release in ("6b73d51", "d17f88e")}
+ANSWERS = {release: answers_of(release) for release in ("6b73d51", "d17f88e", "304f5b5")}
 
 
 @pytest.mark.parametrize(
@@ -61,19 +61,19 @@ def test_an_instructors_exercise_still_starts_and_grades(id, release, tmp_path):
 
 def test_an_instructors_check_passes_an_answer_on_todays_file(tmp_path):
     own = FOLDER / "898e670/exercises"
-    answer = edited(Exercise.load("2c", own).starter(), MAIN, COUNT_WORDS + MAIN)
+    answer = with_code(Exercise.load("2c", own).starter(), COUNT_WORDS)
     assert verdict_on("2c", answer, tmp_path, own).result == "pass"
 
 
 def test_an_instructors_old_solution_says_why_it_must_be_made_again(tmp_path):
     own = FOLDER / "898e670/exercises"
     verdict = verdict_on("2c", Exercise.load("2c", own).solution(), tmp_path, own)
-    assert "NameError at line" in verdict.problem and "'tool' is not defined" in verdict.problem
+    assert verdict.message.startswith("NameError at line") and "'tool'" in verdict.message
     with pytest.raises(Refusal, match="does not fit"):
         Exercise.load("5c", FOLDER / "7464c35/exercises").solution()
 
 
-@pytest.mark.parametrize("release", ["7b95332", "6b73d51", "d17f88e"])
+@pytest.mark.parametrize("release", ["7b95332", "6b73d51", "d17f88e", "304f5b5"])
 def test_a_dotenv_copied_from_the_example_still_works(lab, release):
     filled = {"ANTHROPIC_API_KEY": "from-the-file", "ANTHROPIC_BASE_URL": "{url}", "MODEL_ID": "m"}
     lab.dotenv = (FOLDER / release / "env.example").read_text()
@@ -86,6 +86,6 @@ def test_a_dotenv_copied_from_the_example_still_works(lab, release):
 
 @pytest.mark.lessons(4)
 def test_the_released_hook_recipe_still_works(lab):
-    lab.file.write_text(edited(lab.file.read_text("utf-8"), MAIN, RELEASED_HOOK + MAIN), "utf-8")
+    add_code(lab, RELEASED_HOOK)
     lab.write("AGENTS.md", "Use tabs.")
     assert lab.run("Done.").requests[0].news.endswith("AGENTS.md:\nUse tabs.")
