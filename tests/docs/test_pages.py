@@ -4,6 +4,7 @@ import json
 import re
 import runpy
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -12,13 +13,14 @@ from classroom.checks import call
 from classroom.grading.exercise import OURS, Exercise, patched
 from classroom.harness import Lab
 from classroom.harness.scratch import PYTHON
-from classroom.lessons import NAMES, ROOT, diff, lesson_path, lesson_source
+from classroom.lessons import NAMES, ROOT, lesson_path, lesson_source, plain_diff
 from classroom.standin.messages import Reply
-from tests.commands import classroom, edited, verdict_on
-from tests.lessons.support import bash, explore, report, task, touch
+from tests.commands import classroom, edited, slow_unless, verdict_on, with_code
+from tests.docs.student import OWN_CODE, OWN_EDITS
+from tests.lessons.support import add_code, bash, explore, report, task, touch
+from tests.trace.support import Page
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("s0*/README.md")), *sorted(ROOT.glob("docs/*.md"))]
-MAIN = 'if __name__ == "__main__":'
 
 
 def page(name):
@@ -56,9 +58,10 @@ def test_each_link_leads_somewhere(path):
 
 def test_a_lesson_quotes_its_own_code_and_task(number):
     changes = "".join(blocks(readme(number), "diff")).splitlines()
-    assert set(changes) <= set(diff(number).splitlines())
+    lines = [f" {line}" for line in lesson_source(number).splitlines()]
+    assert set(changes) <= {"@@", *lines, *plain_diff(number).splitlines()}
     excerpts = blocks(pages_of(number), "python")
-    assert excerpts
+    assert excerpts or changes
     assert [each for each in excerpts if not is_in(each, lesson_source(number))] == []
     contract = Exercise.load(str(number)).task.partition("\n\n")[2]
     assert textwrap.indent(contract, "> ") in readme(number)
@@ -76,7 +79,7 @@ def test_the_front_page_has_the_real_sizes_code_and_names(number):
         assert f"def {name}(" in lesson_source(number)
         assert f"def {name}(" not in lesson_source(number - 1)
     assert blocks(front, "python")[0] in lesson_source(6)
-    assert blocks(front, "diff")[0] in diff(5)
+    assert blocks(front, "diff")[0] in plain_diff(5)
 
 
 @pytest.mark.exhaustive
@@ -146,7 +149,7 @@ def test_lesson_2_shows_the_real_definition():
 def test_the_recipe_gives_its_tool_to_the_agents_that_its_table_names(lab):
     [recipe] = blocks(page("docs/profiles.md"), "py")
     [change] = blocks(page("docs/profiles.md"), "diff")
-    lab.file.write_text(edited(patched(lesson_source(6), change), MAIN, recipe + MAIN), "utf-8")
+    lab.file.write_text(with_code(patched(lesson_source(6), change), recipe), "utf-8")
     lab.write("a.txt", "one\ntwo\n")
     children = [task(), explore(), task(subagent_type="measure")]
     run = lab.run(children, "Seen.", report(), call("count_lines", path="a.txt"), "Two.", "Done.")
@@ -165,25 +168,67 @@ def test_each_recorded_run_opens_and_has_a_question_and_an_answer(tmp_path, monk
         assert f"| `{folder.name}` |" in page("docs/teaching.md")
 
 
-def test_the_core_that_a_student_types_passes_check_6(tmp_path):
-    [core] = blocks(readme(6), "py")
-    assert verdict_on("6", edited(lesson_source(5), MAIN, core + MAIN), tmp_path).result == "pass"
+def built_from_its_page(lesson):
+    """The starter, with all code that the page prints, and what it has a student write."""
+    source = edited(lesson_source(lesson - 1), *OWN_EDITS.get(lesson, []))
+    for change in blocks(readme(lesson), "diff"):
+        source = patched(source, change)
+    printed = blocks(readme(lesson), "python") + blocks(readme(lesson), "py")
+    return with_code(source, "\n".join([*printed, OWN_CODE.get(lesson, "")]))
+
+
+@pytest.mark.parametrize("lesson", [slow_unless(each == 3, each) for each in range(2, 7)])
+def test_the_code_that_a_page_prints_passes_in_its_starter(lesson, tmp_path):
+    verdict = verdict_on(str(lesson), built_from_its_page(lesson), tmp_path)
+    assert (verdict.result, verdict.message) == ("pass", "")
+
+
+@pytest.mark.lessons(4, 4)
+def test_the_small_hook_of_lesson_4_works_in_the_students_table(lab):
+    lab.file.write_text(built_from_its_page(4), "utf-8")
+    run = lab.run("", "Done.")
+    assert "answer was empty" in run.requests[1].news and run.stdout == "Done.\n"
+
+
+@pytest.mark.exhaustive
+def test_the_child_that_a_student_builds_is_on_the_page(tmp_path):
+    (tmp_path / "my_6.py").write_text(built_from_its_page(6), "utf-8")
+    done = classroom("run", 6, "--file", "my_6.py", cwd=tmp_path)
+    drawn = Page(Path(re.search('classroom view "(.*)"', done.stdout)[1]), tmp_path)
+    assert drawn.captions == ["Parent", "Child 1<br>Subagent"] and not drawn.warnings
 
 
 @pytest.mark.lessons(6)
 def test_the_recipe_gives_agents_md_to_parent_and_child(lab):
-    [recipe] = blocks(readme(4), "py")
-    lab.file.write_text(edited(lesson_source(6), MAIN, recipe + MAIN), encoding="utf-8")
+    add_code(lab, blocks(readme(4), "py")[-1])
     assert "rules" not in lab.run("Done.").requests[0].system
     lab.write("AGENTS.md", "\ufeffUse tabs.")
     run = lab.run(call("task", prompt="Look."), "Seen.", "Done.")
     assert [request.system.endswith(":\nUse tabs.") for request in run.requests] == [True] * 3
 
 
-def test_the_manual_names_every_setting_and_exercise():
-    names = set(re.findall(r'(?:setting|number)\("(\w+)"', lesson_source(6)))
-    assert names <= set(re.findall(r"`(\w+)`", page("docs/settings.md")))
-    assert names <= set(re.findall(r"(?m)^(\w+)=$", page(".env.example")))
+NOTE_EACH_SETTING = """import os
+def getenv(name, default=None, real=os.getenv):
+    if sys._getframe(1).f_code.co_filename == __file__:
+        print(name)
+    return real(name, default)
+import sys
+os.getenv = getenv
+"""
+
+
+@pytest.mark.lessons(6)
+def test_the_manual_and_the_example_name_each_setting_that_the_agent_reads(lab):
+    lab.file.write_text(NOTE_EACH_SETTING + lesson_source(6), "utf-8")
+    lab.dotenv += "LIGHT_LLM_MODEL_ID=small\n"
+    read = set(lab.run(args=[], stdin="").stdout.split()) - {"COMSPEC"}
+    keys = {"ANTHROPIC_API_KEY", "LIGHT_LLM_API_KEY"}  # key_for looks them up in each place
+    first_cells = "".join(re.findall(r"(?m)^\| (`[A-Z].*?) \| \d", page("docs/settings.md")))
+    assert read | keys == set(re.findall(r"`(\w+)`", first_cells))
+    assert read | keys == set(re.findall(r"(?m)^(\w+)=$", page(".env.example")))
+
+
+def test_the_manual_names_every_exercise():
     listed = re.findall(
         r"(?m)^\| (\d[a-z]) \S", page("docs/teaching.md").partition("## Questions")[0]
     )
