@@ -701,11 +701,11 @@ def compact(messages: list[Json], agent: Agent) -> None:
     agent.context_size = 0  # until the next reply
 
 
-def summarise(messages: list[Json], agent: Agent) -> str:
+def summarise(messages: list[Json], agent: Agent, ask: str = ASK_FOR_SUMMARY) -> str:
     trace(agent, "summary_requested")
     show("[Asking for a summary]")
     with suppress(RuntimeError, anthropic.BadRequestError, anthropic.ContentTooLargeError):
-        content = call_model([*messages, {"role": "user", "content": ASK_FOR_SUMMARY}], agent)
+        content = call_model([*messages, {"role": "user", "content": ask}], agent)
         return "" if calls_in(content) else text_of(content)
     return ""  # the reply was cut off or refused, or the request was too long
 
@@ -804,7 +804,7 @@ def watched(child: Agent, messages: list[Json]) -> Iterator[None]:
         if isinstance(error, Exception) and child.work:  # it may have found much, so ask once more
             notes = ""
             with suppress(anthropic.APIError):  # its server may be down
-                notes = summarise(messages, child)
+                notes = summarise(messages, child, f"This is your last reply. {ASK_FOR_SUMMARY}")
             lines.append(f"Its notes: {notes or clip(shorten(messages, child), 5000)}")
         kind = RuntimeError if isinstance(error, Exception) else type(error)  # Ctrl-C stays Ctrl-C
         raise kind("\n".join(lines)) from error

@@ -45,14 +45,14 @@ def try_job(
     """Its result, and its row."""
     workspace = copy_project(SAMPLE, job.files)
     before = files_in(workspace)
+    traces = workspace.with_name("traces")  # outside, or a search would find the job's own words
     keyboard.typed = []
     # On a terminal, the real input() would read past the keyboard, which notes each answer.
     with recording(workspace) as record, patch("builtins.input", keyboard.input):
-        status = run_until_ctrl_c(file, [job.prompt, *flags], workspace)
+        status = run_until_ctrl_c(file, [job.prompt, *flags], workspace, traces)
     if is_first and not any(step.reply for step in record.steps):
         cause = record.failures[0] if record.failures else "it sent no request, as it says above."
         raise Refusal(f"No score, because the agent got no reply: {cause}")
-    traces = workspace / ".traces"
     if {line.strip().lower() for line in keyboard.typed} - {"y", "yes"}:
         look = f'python -m classroom view "{traces}"' if traces.is_dir() else "the output above"
         result, why = "not judged", f"You did not allow a call. To judge it yourself, see {look}"
@@ -63,7 +63,7 @@ def try_job(
     return result, f"{result:10} {job.name:15} {figures}\n      {' '.join(why.split())}".rstrip()
 
 
-def run_until_ctrl_c(file: Path, args: list[str], workspace: Path) -> int:
+def run_until_ctrl_c(file: Path, args: list[str], workspace: Path, traces: Path) -> int:
     """A lesson catches Ctrl-C, and ends only its turn. Here it must end the score too."""
     presses = []
 
@@ -72,7 +72,7 @@ def run_until_ctrl_c(file: Path, args: list[str], workspace: Path) -> int:
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGINT, note)
-    with patch.dict(os.environ, TRACE_DIR=".traces"):  # and what the file changes there is undone
+    with patch.dict(os.environ, TRACE_DIR=str(traces)):  # and the file's changes to it are undone
         status = run_file(file, args, workspace)
     if presses:
         raise KeyboardInterrupt

@@ -115,6 +115,7 @@ def test_a_child_gets_30_requests(lab):
     stopped = "Error: Subagent stopped after 30 turns without a final answer."
     assert run.requests[-1].results == ["Just in time.", f"{stopped}\nIts notes: So far."]
     assert len(run.requests) == 63 and asks_for_summary(run.requests[61])
+    assert "your last reply" in run.requests[61].news
 
 
 def test_a_silent_child_gives_no_summary(lab):

@@ -11,7 +11,7 @@ import pytest
 
 from classroom import Refusal
 from classroom.grading.exercise import Exercise
-from tests.commands import slow_unless, verdict_on, with_code
+from tests.commands import LAST_LINES, slow_unless, verdict_on, with_code
 from tests.lessons.support import add_code
 
 FOLDER = Path(__file__).parent
@@ -89,3 +89,9 @@ def test_the_released_hook_recipe_still_works(lab):
     add_code(lab, RELEASED_HOOK)
     lab.write("AGENTS.md", "Use tabs.")
     assert lab.run("Done.").requests[0].news.endswith("AGENTS.md:\nUse tabs.")
+
+
+def test_the_printed_answer_of_lesson_6_still_passes_in_todays_starter(tmp_path):
+    typed = ANSWERS["304f5b5"]["6-typed"].partition(LAST_LINES)[0]
+    answer = with_code(Exercise.load("6").starter(), typed[typed.rindex("@beta_tool") :])
+    assert verdict_on("6", answer, tmp_path).result == "pass"
