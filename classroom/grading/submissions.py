@@ -49,10 +49,8 @@ def find(patterns: list[str], id: str, scratch: Path, sheet: Path | None) -> lis
 
 
 def entries_of(folder: Path, sheet: Path | None = None) -> list[Path]:
-    paths = sorted(folder.iterdir())
-    return [
-        path for path in paths if not CLUTTER.fullmatch(path.name) and not is_sheet(path, sheet)
-    ]
+    paths = [path for path in sorted(folder.iterdir()) if not CLUTTER.fullmatch(path.name)]
+    return [path for path in paths if not is_sheet(path, sheet)]
 
 
 def is_folder(path: Path) -> bool:
@@ -127,9 +125,8 @@ def members_of(contents: zipfile.ZipFile) -> dict[zipfile.ZipInfo, PureWindowsPa
         path = PureWindowsPath(member.filename)  # some zips from Windows have \ in their names
         if path.anchor or ".." in path.parts:
             raise ValueError(f"it names a path outside itself, {member.filename}")
-        if not member.filename.endswith(("/", "\\")) and not any(
-            map(CLUTTER.fullmatch, path.parts)
-        ):
+        is_clutter = any(map(CLUTTER.fullmatch, path.parts))
+        if not is_clutter and not member.filename.endswith(("/", "\\")):
             wanted[member] = path
     if len(wanted) > MAX_FILES or sum(each.file_size for each in wanted) > MAX_MEGABYTES * 10**6:
         raise ValueError(f"it holds over {MAX_MEGABYTES} MB, or over {MAX_FILES:,} files")

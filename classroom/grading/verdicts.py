@@ -31,7 +31,7 @@ class Verdict:
 
     @property
     def message(self) -> str:
-        cause = f"{self.cause}. So this failed: " if self.cause else ""
+        cause = f"{self.cause}. Then this failed: " if self.cause else ""
         problem = self.problem.replace(self.cause, "that exception") if cause else self.problem
         return " ".join(f"{cause}{self.check}: {problem}".split()) if problem else ""
 
@@ -86,10 +86,8 @@ def try_check(file: Path, check: Check, seconds: float) -> Verdict:
     if returned is not None:  # a returned False would otherwise be a pass
         return Verdict(check.name, "error", f"it returned {returned!r}. Use expect or assert")
     if lab.silent_run and check.exercise.file.parent == OURS:  # each of our runs needs a request
-        ending = lab.silent_run.requests.last_words
-        return Verdict(
-            check.name, "fail", f"expected a request; got none, and the output {ending!r}"
-        )
+        got = f"none, and the output {lab.silent_run.requests.last_words!r}"
+        return Verdict(check.name, "fail", f"expected a request; got {got}")
     if lab.silent_run:
         return Verdict(check.name, "error", NO_PROMPT if lab.lacked_a_prompt else NO_PROOF)
     return Verdict(check.name, "pass")
