@@ -211,6 +211,12 @@ def test_an_exception_that_is_not_quoted_is_not_blamed(tmp_path):
     assert "no output" in problem and "KeyError" not in problem
 
 
+def test_an_error_in_a_later_check_leaves_no_grade(tmp_path):
+    checks = "def check_a(lab): assert False\ndef check_b(lab): 1 / 0\nLESSON_CHECKS = False"
+    ours = own_exercise(tmp_path / "ours", checks)
+    assert verdict_on("1z", SOLUTION, tmp_path, ours).result == "error"
+
+
 def test_later_lessons_are_not_tried_after_a_lesson_fails(tmp_path):
     (tmp_path / "a.py").write_text(lesson_source(1))
     verdicts = run_checks(tmp_path / "a.py", Exercise.load("3").checks())

@@ -2,15 +2,19 @@
 
 import os
 import re
+import select
 import signal
 import socket
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from classroom.checks import call, edit, python, read
 from classroom.grading.exercise import Exercise
 from classroom.harness import YES
-from classroom.lessons import lesson_source
+from classroom.lessons import ROOT, lesson_source
 from classroom.run.jobs import JOBS, survey_files
 from classroom.standin.messages import Failure, script
 from classroom.standin.server import StandIn
@@ -18,6 +22,7 @@ from tests.classroom.solutions import CORRECT, HONEST, WRONG
 from tests.classroom.unusual import PLAIN_AGENT
 from tests.commands import classroom, slow_unless, start_classroom
 from tests.lessons.support import VERIFY, bash, cut_off, posix_only, task, verdict
+from tests.lessons.terminal import PATIENCE
 
 ROW = (
     r"(?m)^(pass|fail|error|not judged) +(\D+?) +(\d+) +([\d,]+) +(\d+) +([\d,]+)  (.*)(\n {6}.*)?"
@@ -108,6 +113,7 @@ def test_the_figures_show_what_a_child_saves(tmp_path):
     alone, helped = (rows_in(output)["read much"] for output in outputs)
     assert [alone["context"], helped["context"]] == [f"{size:,}" for size in sizes]
     assert sizes[1] < sizes[0] / 2
+    assert "project" not in Path(alone["trace"]).parts[-2:]  # where a search would find it
     assert (alone["requests"], helped["requests"]) == ("2", "4")
     assert int(alone["tokens"].replace(",", "")) > sizes[0]
     assert len([name for name in os.listdir(helped["trace"]) if name.endswith(".jsonl")]) == 2
@@ -169,6 +175,24 @@ def test_an_agent_with_no_trace_is_scored_too(id, tmp_path):
     done = scored(model, cwd=tmp_path, lesson=1, source=source, stdin="y\nn\n")
     assert rows_in(done.stdout)["find a fact"]["trace"] == "(no trace)"
     assert "Passed: 1 of 5. Not judged: 1." in done.stdout
+
+
+@posix_only
+@pytest.mark.exhaustive
+def test_a_no_that_input_reads_from_a_terminal_is_noticed_too(tmp_path):
+    (tmp_path / "mine.py").write_text(PLAIN_AGENT, encoding="utf-8")
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, b"n\n")
+    command = [sys.executable, "-m", "classroom", "score", "1", "--file", tmp_path / "mine.py"]
+    with StandIn(playing({"find a fact": [bash("echo hi")]})) as server:
+        settings = settings_for(server.url) | {"MODEL_ID": "m", "TMPDIR": str(tmp_path)}
+        streams = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
+        process = subprocess.Popen(command, cwd=ROOT, env=os.environ | settings, **streams)
+        screen = b""
+        while b"Errors:" not in screen:
+            assert select.select([keyboard], [], [], PATIENCE)[0], screen
+            screen += os.read(keyboard, 65_536)
+    assert process.wait() == 0 and b"Not judged: 1." in screen
 
 
 @pytest.mark.exhaustive

@@ -156,3 +156,9 @@ def test_the_note_says_that_a_file_imports_the_course(source, notes, export):
     submission = submissions.Submission("a.py", export / "a.py")
     add_notes([submission], Exercise.load("1a"))
     assert submission.notes == notes
+
+
+def test_each_lone_folder_is_entered_and_a_receipt_is_named_in_its_students_row(export):
+    hand_in(export, "course/HW3/ada.txt course/HW3/ada_my_3a.py course/HW3/bo.py")
+    found = [(each.name, each.notes) for each in found_in(export)]
+    assert found == [("course/HW3/ada_my_3a.py", ["with ada.txt"]), ("course/HW3/bo.py", [])]

@@ -140,3 +140,11 @@ def test_a_child_that_still_waits_for_its_first_reply_is_no_missing_file(lab):
     lab.run(task("Look."), lambda request: os.kill(lab.pid, signal.SIGKILL) or "Too late.")
     page = page_of(lab)
     assert page.rows("Asked") == ["Go.", "Look."] and not page.warnings
+
+
+@pytest.mark.lessons(5, 5)
+def test_a_students_child_has_answered_even_if_their_tool_then_fails(lab):
+    add_code(lab, PLAIN_TASK.replace("return agent_loop(", "return 1 + agent_loop("))
+    lab.run(task("Look."), "Seen.", "Done.")
+    page = page_of(lab)
+    assert page.badges == ["answered", "answered"] and page.rows("Failed")
