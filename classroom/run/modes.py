@@ -66,10 +66,6 @@ class Echo(io.TextIOBase):
             say(line.rstrip("\n"))
         return line
 
-    def input(self, question: str = "") -> str:
-        print(question, end="", flush=True)
-        return self.readline().removesuffix("\n")
-
     def isatty(self) -> bool:
         return self.lines.isatty()
 

@@ -47,8 +47,7 @@ def try_job(
     before = files_in(workspace)
     traces = workspace.with_name("traces")  # outside, or a search would find the job's own words
     keyboard.typed = []
-    # On a terminal, the real input() would read past the keyboard, which notes each answer.
-    with recording(workspace) as record, patch("builtins.input", keyboard.input):
+    with recording(workspace) as record:
         status = run_until_ctrl_c(file, [job.prompt, *flags], workspace, traces)
     if is_first and not any(step.reply for step in record.steps):
         cause = record.failures[0] if record.failures else "it sent no request, as it says above."

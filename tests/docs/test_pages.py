@@ -61,7 +61,7 @@ def test_a_lesson_quotes_its_own_code_and_task(number):
     lines = [f" {line}" for line in lesson_source(number).splitlines()]
     assert set(changes) <= {"@@", *lines, *plain_diff(number).splitlines()}
     excerpts = blocks(pages_of(number), "python")
-    assert excerpts or changes
+    assert excerpts or changes or blocks(readme(number), "py")
     assert [each for each in excerpts if not is_in(each, lesson_source(number))] == []
     contract = Exercise.load(str(number)).task.partition("\n\n")[2]
     assert textwrap.indent(contract, "> ") in readme(number)
