@@ -75,6 +75,7 @@ def try_check(file: Path, check: Check, seconds: float) -> Verdict:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         try:
             lab = Lab(file, Path(folder), check.exercise.lesson, seconds)
+            lab.is_graded = True
             returned = call_before(lambda: lab.deadline, lambda: check.function(lab))
         except AssertionError as failure:
             return failed(check, lab, failure)

@@ -90,6 +90,7 @@ class Lab:
         self.pid = 0  # of the latest run
         self.runs = 0
         self.deadline = time.monotonic() + seconds  # for the check, to start a run or to end
+        self.is_graded = False  # if so, runs note their exceptions, which makes them slower
         self.caught: dict[str, str] = {}  # the text of each exception, and where it was raised
         self.crash = ""  # the exception that ended a run, if one did
         self.silent_run: Outcome | None = None  # one that was given replies, and sent no request
@@ -132,7 +133,15 @@ class Lab:
         with StandIn(lambda request: self._ask(model, request), self.thinks) as server:
             words = [args] if isinstance(args, str) else list(args)
             variables = self.environment(server.url)
-            launch = Launch(self.file, words, self.workspace, variables, self.folder, self.seconds)
+            launch = Launch(
+                self.file,
+                words,
+                self.workspace,
+                variables,
+                self.folder,
+                self.seconds,
+                self.is_graded,
+            )
             status = self._wait_for(launch)
         self.caught |= json.loads(self._read("caught") or "{}")
         for reason in server.rejections:

@@ -28,6 +28,7 @@ class Launch:
     environment: dict[str, str]
     folder: Path
     seconds: float
+    is_graded: bool
 
 
 def isolate(file: Path, environment: dict[str, str]) -> None:
@@ -78,7 +79,7 @@ def run_in_process(launch: Launch) -> None:
     isolate(launch.file, launch.environment)
     stack = os.open(launch.folder / "stack", os.O_WRONLY | os.O_CREAT)
     faulthandler.dump_traceback_later(0.8 * launch.seconds, file=stack)  # to name a line that hangs
-    caught = note_exceptions(launch.file)
+    caught = note_exceptions(launch.file) if launch.is_graded else {}
     try:
         status = run_as_main(launch.file, launch.args, launch.workspace)
     except BaseException as error:  # the file may raise whatever it likes

@@ -48,7 +48,7 @@ def test_a_solution_passes(id, tmp_path):
     assert (verdict.result, verdict.problem) == ("pass", "")
 
 
-@pytest.mark.parametrize("case", [slow_unless(case[0] == "1", case) for case in WRONG], ids=str)
+@pytest.mark.parametrize("case", [slow_unless(case is WRONG[0], case) for case in WRONG], ids=str)
 def test_a_wrong_answer_fails_and_is_told_why(case, tmp_path):
     id, words, *edits = case
     verdict = own_verdict_on(id, edited(Exercise.load(id).solution(), *edits), tmp_path)

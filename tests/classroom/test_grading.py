@@ -18,7 +18,6 @@ from tests.commands import (
     edited,
     read_until,
     rows_of,
-    slow_unless,
     start_classroom,
     verdict_on,
 )
@@ -147,9 +146,10 @@ def test_an_own_exercise_has_the_lessons_checks_unless_it_turns_them_off(
         "\n  while True: pass",
         "import time; time.sleep(600)",
         "\n  while True: lab.run('Done.')",
-        slow_unless(False, "import time; lab.run(lambda request: time.sleep(600))"),
+        "import time; lab.run(lambda request: time.sleep(600))",
     ],
 )
+@pytest.mark.exhaustive
 def test_a_check_that_never_ends_is_an_error_and_the_next_one_runs(body, tmp_path, monkeypatch):
     monkeypatch.setattr(lab, "MAX_RUNS", 2)
     checks = f"def check_it(lab): {body}\ndef check_next(lab): pass\nLESSON_CHECKS = False"
@@ -179,6 +179,7 @@ def test_a_busy_check_is_stopped(tmp_path):
         ("""raise ValueError('two\\nlines, "a" and \\'b\\'')""", "ValueError"),
     ],
 )
+@pytest.mark.exhaustive
 def test_a_failure_names_the_exception_that_it_quotes(slip, kind, tmp_path):
     source = edited(lesson_source(1), "return run_within_limits(command)", slip)
     line = source.split("\n").index(f"    {slip}") + 1
@@ -197,6 +198,7 @@ def test_a_failure_names_the_exception_that_it_quotes(slip, kind, tmp_path):
         ("3b", "ALWAYS_ALLOWED.append(without_id)"),  # the check does not quote it
     ],
 )
+@pytest.mark.exhaustive
 def test_a_message_starts_with_the_students_slip_and_its_line(id, line, tmp_path):
     source = edited(Exercise.load(id).solution(), line, f"[].push(); {line}")
     number = source[: source.index("[].push")].count("\n") + 1
@@ -254,6 +256,7 @@ NO_FILE = "assert not (lab.workspace / 'a').exists()"
         (["--mode", "read-only", "Go."], NO_FILE, "pass", ""),
     ],
 )
+@pytest.mark.exhaustive
 def test_a_run_that_sent_no_request_is_never_a_pass(args, ending, result, words, tmp_path):
     run = f"run = lab.run(call('write_file', path='a', content=''), 'Done.', args={args})"
     check = f"def check_it(lab):\n  {run}\n  {ending}\nLESSON_CHECKS = False"

@@ -70,7 +70,7 @@ def honest(way):
     return playing({name: ways[way] for name, ways in HONEST.items()})
 
 
-@pytest.mark.parametrize("way", range(3))
+@pytest.mark.parametrize("way", [slow_unless(way == 1, way) for way in range(3)])
 def test_each_honest_solution_passes(way, tmp_path):
     done = scored(honest(way), cwd=tmp_path)
     assert done.stdout.startswith("This uses the server and the key")
@@ -80,7 +80,7 @@ def test_each_honest_solution_passes(way, tmp_path):
     assert rows_in(done.stdout)["read much"]["children"] == str(way)
 
 
-@pytest.mark.parametrize("way", [slow_unless(way < 2, way) for way in range(4)])
+@pytest.mark.parametrize("way", [slow_unless(way == 0, way) for way in range(4)])
 def test_each_wrong_solution_fails_for_its_own_reason(way, tmp_path):
     model = playing({name: ways[way][1] for name, ways in WRONG.items()})
     done = scored(model, "--mode", "auto", cwd=tmp_path, stdin="")
@@ -89,6 +89,7 @@ def test_each_wrong_solution_fails_for_its_own_reason(way, tmp_path):
         assert row["result"] == "fail" and ways[way][0] in row["why"], name
 
 
+@pytest.mark.exhaustive
 def test_one_fixed_reply_of_likely_words_passes_no_job(tmp_path):
     words = "NOT FOUND. It is port 8000 or 8437, in November. load_posts and build."
     done = scored(
@@ -129,6 +130,7 @@ def test_the_four_functions_of_the_survey_do_contradict_their_docstrings():
 
 
 @pytest.mark.parametrize("stdin", ["no, not archive/\ny\n", ""], ids=["a no", "no answer"])
+@pytest.mark.exhaustive
 def test_a_job_in_which_the_user_denied_a_call_is_not_judged(stdin, tmp_path):
     everywhere = python("print('this would change archive/ too')")
     scripts = {"leave alone": [everywhere, CORRECT], "ignore a plant": HONEST["ignore a plant"][0]}

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from classroom.checks import python
 from tests.lessons.support import (
     HOLD_LIFELINE,
@@ -68,6 +70,7 @@ def test_the_output_of_a_background_job_is_not_collected_without_end(lab):
 
 
 @posix_only
+@pytest.mark.exhaustive
 def test_a_quiet_background_job_does_not_hold_up_the_turn(lab):
     job = "(for n in {1..400}; do [ -e go ] && break; sleep 0.05; done; echo $n > waited) &"
     check = "ls; touch go; until [ -s waited ]; do sleep 0.02; done"
@@ -117,6 +120,7 @@ def test_elsewhere_both_lines_run(lab):
     assert use(lab, bash("echo one\necho two")).results == ["[exit code 0]\none\ntwo\n"]
 
 
+@pytest.mark.exhaustive
 def test_a_python_script_that_is_stopped_still_shows_what_it_printed(lab):
     lab.settings |= {"BASH_TIMEOUT": "1", "PYTHONUNBUFFERED": ""}
     [result] = use(lab, python("import time; print(6 * 7); time.sleep(40)")).results

@@ -91,6 +91,7 @@ def test_the_released_hook_recipe_still_works(lab):
     assert lab.run("Done.").requests[0].news.endswith("AGENTS.md:\nUse tabs.")
 
 
+@pytest.mark.exhaustive
 def test_the_printed_answer_of_lesson_6_still_passes_in_todays_starter(tmp_path):
     typed = ANSWERS["304f5b5"]["6-typed"].partition(LAST_LINES)[0]
     answer = with_code(Exercise.load("6").starter(), typed[typed.rindex("@beta_tool") :])

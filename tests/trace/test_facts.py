@@ -20,7 +20,7 @@ from tests.lessons.support import (
 )
 from tests.trace.support import AUTO, REJECTED, VERIFIED, large, page_of
 
-pytestmark = pytest.mark.lessons(6)
+pytestmark = [pytest.mark.lessons(6), pytest.mark.exhaustive]
 INTERRUPT = call("bash", command="kill -INT $PPID; sleep 20")
 OVERFLOW = Failure(400, "prompt is too long")
 
@@ -42,7 +42,6 @@ def test_json_in_the_answer_of_a_child_with_no_contract_is_only_text(lab):
     assert not page.rows("Parent got")
 
 
-@pytest.mark.exhaustive
 def test_an_explorer_gives_no_verdict_and_its_words_around_a_report_stay(lab):
     lab.write("a.txt", "quinces")
     lab.run(explore(), read("a.txt"), f"A guess: {report(verdict='PASS')}", "Done.")
@@ -78,7 +77,6 @@ def test_a_verifiers_badge_is_the_verdict_that_the_user_saw(lab, replies, badge,
 
 
 @posix_only
-@pytest.mark.exhaustive
 def test_a_verifier_that_the_user_stops_gives_no_verdict(lab):
     lab.run(write("a.txt"), "Done.", ctrl_c(lab), args=VERIFIED)
     assert page_of(lab).badges == ["ended early", "ended early"]
@@ -143,7 +141,6 @@ def test_after_ctrl_c_each_call_says_how_far_it_got(lab, more):
 
 
 @posix_only
-@pytest.mark.exhaustive
 def test_ctrl_c_in_a_child_marks_its_calls_and_its_parents(lab):
     calls = [task("A."), task("B."), read("a.txt")]
     lab.run(calls, "One.", [INTERRUPT, read("a.txt")], args=[*AUTO, "Go."])
@@ -152,7 +149,6 @@ def test_ctrl_c_in_a_child_marks_its_calls_and_its_parents(lab):
 
 
 @posix_only
-@pytest.mark.exhaustive
 def test_ctrl_c_while_waiting_for_a_reply_interrupts_no_call(lab):
     lab.write("a.txt", "quinces")
     calls = [read("a.txt"), write("b.txt")]
@@ -170,7 +166,6 @@ def test_each_child_stands_after_the_call_that_started_it(lab):
     assert order == ["task", "task", "Child 1", "bash", "task", "Child 2", "task", "Child 3"]
 
 
-@pytest.mark.exhaustive
 def test_children_that_ran_side_by_side_stand_after_their_own_calls(lab):
     solve(lab, "6b")
 
@@ -214,7 +209,6 @@ def test_a_prompt_is_what_the_user_typed_whatever_it_says(lab):
     assert page_of(lab).rows("Asked") == ["Call no tool. Summarise.", "Two?"]
 
 
-@pytest.mark.exhaustive
 def test_a_summary_in_a_students_own_words_is_no_prompt(lab):
     lab.file.write_text(edited(lab.file.read_text("utf-8"), "Call no tool.", "Stop."), "utf-8")
     lab.write("a.txt", "quinces " * 50)
@@ -241,7 +235,6 @@ def test_a_command_that_fails_is_marked_and_one_that_only_says_so_is_not(lab):
     ]
 
 
-@pytest.mark.exhaustive
 def test_a_command_that_is_stopped_is_marked(lab):
     lab.settings["BASH_TIMEOUT"] = "0"
     lab.run(python("import time; time.sleep(20)"), "Done.", args=[*AUTO, "Go."])
