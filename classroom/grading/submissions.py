@@ -64,8 +64,8 @@ def is_sheet(path: Path, sheet: Path | None) -> bool:
 
 
 def receipts_among(paths: list[Path], id: str) -> dict[Path, Path]:
-    """From NAME_file to NAME.txt. Some platforms put such a receipt beside each student's file."""
-    texts = {path.with_suffix(""): path for path in paths if path.suffix == ".txt"}
+    """From NAME_file to NAME.txt. Blackboard puts such a receipt beside each student's file."""
+    texts = {path.with_suffix(""): path for path in paths if path.match("*_attempt*.txt")}
     found = {}
     for path in paths:
         for underscore in re.finditer("_", path.name):

@@ -69,7 +69,8 @@ def found_in(export, id="3a"):
             "HW3_ada_attempt.txt HW3_bo_attempt_my_3a.py",
             "HW3_ada_attempt.txt? HW3_bo_attempt_my_3a.py",
         ),
-        ("ada.txt adam.py code.txt code_2.py", "ada.txt? adam.py code.txt code_2.py"),
+        ("ada.txt ada_lee.py adam.py", "ada.txt? ada_lee.py adam.py"),
+        ("code_attempt.txt code_attempt_2.py", "code_attempt.txt code_attempt_2.py"),
         ("ada.py ada.pdf Thumbs.db .DS_Store __MACOSX/x 3a.csv 3a.old-1.csv", "ada.pdf? ada.py"),
         ("ada/a.py.txt ada/env/pyvenv.cfg ada/env/x.py bo/README.md", "ada/a.py.txt bo?"),
     ],
@@ -159,6 +160,9 @@ def test_the_note_says_that_a_file_imports_the_course(source, notes, export):
 
 
 def test_each_lone_folder_is_entered_and_a_receipt_is_named_in_its_students_row(export):
-    hand_in(export, "course/HW3/ada.txt course/HW3/ada_my_3a.py course/HW3/bo.py")
+    hand_in(export, "course/HW3/a_attempt.txt course/HW3/a_attempt_3a.py course/HW3/bo.py")
     found = [(each.name, each.notes) for each in found_in(export)]
-    assert found == [("course/HW3/ada_my_3a.py", ["with ada.txt"]), ("course/HW3/bo.py", [])]
+    assert found == [
+        ("course/HW3/a_attempt_3a.py", ["with a_attempt.txt"]),
+        ("course/HW3/bo.py", []),
+    ]
